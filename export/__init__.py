@@ -1,0 +1,1 @@
+"""C sources, blobs and flash images."""

@@ -1,0 +1,1 @@
+"""Cross-compiles an exported model and replays data through it on an emulated board."""

@@ -1,0 +1,1 @@
+"""The board's integer descriptor, and the papers' float descriptors."""

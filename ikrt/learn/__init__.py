@@ -1,0 +1,1 @@
+"""Kernels, SVM solvers, multiple kernel learning and hard-negative mining."""

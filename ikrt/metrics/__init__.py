@@ -1,0 +1,1 @@
+"""Recall, ROC and DET curves, miss rates and plots."""

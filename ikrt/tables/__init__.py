@@ -1,0 +1,1 @@
+"""Float curves, their quantization, and the file formats."""

@@ -1,0 +1,1 @@
+"""Whole jobs: each joins data, learning, costs and the simulator."""

@@ -1,0 +1,49 @@
+"""Builds the Cython extensions, and installs export/ and firmware_sim/ inside ikrt."""
+
+import os
+import sys
+import sysconfig
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, find_packages, setup
+
+MSVC = sys.platform == "win32"
+X86 = sysconfig.get_platform().endswith(("x86_64", "amd64"))
+# A fused multiply-add rounds once where the board rounds twice, so contraction stays off.
+FLAGS = ["/O2", "/fp:precise"] if MSVC else ["-O3", "-g0", "-ffp-contract=off"]
+AVX2_FLAGS = ["/arch:AVX2"] if MSVC else ["-mavx2", "-mfma"]
+CHECKED = bool(os.environ.get("IKRT_BOUNDS_CHECK"))
+BOARD_C = Path("ikrt/runtime/c")
+
+
+def extension(source: Path) -> Extension:
+    """Only modules named *_avx2 get AVX2, and ikrt.runtime.cpu imports them only if it is there."""
+    return Extension(
+        ".".join(source.with_suffix("").parts),
+        [source.as_posix()],
+        include_dirs=[BOARD_C.as_posix()],
+        depends=[path.as_posix() for path in sorted(BOARD_C.glob("*.[ch]"))],
+        extra_compile_args=FLAGS + (AVX2_FLAGS if source.stem.endswith("_avx2") else []),
+    )
+
+
+sources = [s for s in sorted(Path("ikrt").rglob("*.pyx")) if X86 or not s.stem.endswith("_avx2")]
+setup(
+    packages=[*find_packages(include=["ikrt*"]), "ikrt.export", "ikrt.firmware_sim"],
+    package_dir={"ikrt": "ikrt", "ikrt.export": "export", "ikrt.firmware_sim": "firmware_sim"},
+    package_data={"": ["py.typed", "*.pyi", "*.ikrt", "c/*", "templates/*"]},
+    include_package_data=False,
+    ext_modules=cythonize(
+        [extension(source) for source in sources],
+        build_dir="build/checked" if CHECKED else "build/cython",
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": CHECKED,
+            "wraparound": False,
+            "initializedcheck": False,
+            "cdivision": True,
+        },
+    ),
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)
