@@ -1,0 +1,44 @@
+"""Listing folders the same way on every system, without what file managers leave in them."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from ikrt.atomic import StrPath
+
+_DIGITS = re.compile(r"(\d+)")
+_CLUTTER = (".", "__MACOSX", "__pycache__", "@eaDir")
+
+
+def natural_order(names: Iterable[str]) -> list[str]:
+    """Sorted with frame_2 before frame_10, so that neighbours in time stay neighbours."""
+
+    def key(name: str) -> tuple[str, str]:
+        parts = _DIGITS.split(name.replace(os.sep, "\0"))
+        parts[1::2] = [digits.zfill(20) for digits in parts[1::2]]
+        return "".join(parts), name
+
+    return sorted(names, key=key)
+
+
+def subfolders(folder: Path) -> list[Path]:
+    """The visible folders directly inside."""
+    return [Path(p) for p in natural_order(e.path for e in _entries(folder) if e.is_dir())]
+
+
+def walk(folder: StrPath, _parents: frozenset[Path] = frozenset()) -> Iterator[str]:
+    """The visible files at any depth, in no set order. Follows links, but not in circles."""
+    real = Path(folder).resolve()
+    if real in _parents:
+        return
+    for entry in _entries(folder):
+        if entry.is_dir():
+            yield from walk(entry.path, _parents | {real})
+        else:
+            yield entry.path
+
+
+def _entries(folder: StrPath) -> list[os.DirEntry[str]]:
+    with os.scandir(folder) as entries:
+        return [entry for entry in entries if not entry.name.startswith(_CLUTTER)]
