@@ -20,7 +20,7 @@ BOARD_C = Path("ikrt/runtime/c")
 def extension(source: Path) -> Extension:
     """Only modules named *_avx2 get AVX2, and ikrt.runtime.cpu imports them only if it is there."""
     return Extension(
-        ".".join(source.with_suffix("").parts),
+        "ikrt." + ".".join(source.with_suffix("").parts).removeprefix("ikrt."),
         [source.as_posix()],
         include_dirs=[BOARD_C.as_posix()],
         depends=[path.as_posix() for path in sorted(BOARD_C.glob("*.[ch]"))],
@@ -28,7 +28,12 @@ def extension(source: Path) -> Extension:
     )
 
 
-sources = [s for s in sorted(Path("ikrt").rglob("*.pyx")) if X86 or not s.stem.endswith("_avx2")]
+sources = [
+    source
+    for folder in ("ikrt", "firmware_sim")
+    for source in sorted(Path(folder).rglob("*.pyx"))
+    if X86 or not source.stem.endswith("_avx2")
+]
 setup(
     packages=[*find_packages(include=["ikrt*"]), "ikrt.export", "ikrt.firmware_sim"],
     package_dir={"ikrt": "ikrt", "ikrt.export": "export", "ikrt.firmware_sim": "firmware_sim"},
