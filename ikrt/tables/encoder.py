@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from ikrt.tables.curves import Names, encode
 
 SEGMENTS = 16
 U_RANGE = 256
@@ -40,6 +43,26 @@ class Encoder:
 
     def take(self, columns: NDArray[np.integer]) -> "Encoder":
         return Encoder(self.kinds[columns], self.knots[columns])
+
+    def transform(self, X: Any, names: Names = None) -> NDArray[np.float32]:
+        """u, unrounded, in the board's float32 arithmetic. Errors call the columns by ``names``."""
+        return encode(self, X, np.float32, names)
+
+    def training_codes(self, X: Any, names: Names = None) -> NDArray[np.uint8]:
+        """The byte nearest to u, which the table solver reads. Bytes are not copied for nothing."""
+        as_given = isinstance(X, np.ndarray) and X.dtype == np.uint8 and not self.kinds.any()
+        if as_given and X.shape[1:] == self.kinds.shape:
+            return np.ascontiguousarray(X)
+        return encode(self, X, np.uint8, names)
+
+    def raw_values(self, segments: int = SEGMENTS) -> NDArray[np.float64]:
+        """(columns, segments + 1): the x at evenly spaced u from 0 to 256. Not for STEP columns."""
+        knots = self.knots.astype(np.float64)
+        even = np.linspace(knots[:, 0], knots[:, -1], SEGMENTS + 1, axis=1)
+        knots = np.where((self.kinds == Kind.KNOTS)[:, None], knots, even)
+        position = np.linspace(0, SEGMENTS, segments + 1)
+        below = np.minimum(position.astype(int), SEGMENTS - 1)
+        return knots[:, below] + (position - below) * np.diff(knots)[:, below]
 
     @cached_property
     def scales(self) -> NDArray[np.float32]:

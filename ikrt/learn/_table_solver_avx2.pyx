@@ -1,0 +1,1 @@
+include "_table_solver.pyx"

@@ -1,0 +1,155 @@
+"""Applies encoders and evenly sampled float curves to raw rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from ikrt.errors import InputError
+from ikrt.runtime.cpu import fastest
+
+if TYPE_CHECKING:
+    from ikrt.tables import _curves
+    from ikrt.tables.encoder import Encoder
+else:
+    _curves = fastest("ikrt.tables._curves")
+
+BLOCK_VALUES = 1 << 21  # sparse rows, and rows of other types, are converted this many at a time
+FEW_OUTPUTS = 3  # up to here each output is summed alone in float64, then 16 at once in float32
+FLOAT32_MAX = float(np.finfo(np.float32).max)
+NATIVE_TYPES = (np.dtype(np.uint8), np.dtype(np.float32), np.dtype(np.float64))
+Names = Sequence[str] | np.ndarray | None
+
+
+def as_rows(X: Any, width: int) -> Any:
+    """X as an array, or a CSR matrix if it is sparse, with this many columns."""
+    X = X.tocsr() if hasattr(X, "tocsr") else np.asarray(X)
+    if X.ndim != 2 or X.shape[1] != width:
+        raise InputError(f"expected rows of {width} columns, got an array of shape {X.shape}")
+    return X
+
+
+def dense(X: Any) -> np.ndarray:
+    """An array of a type that the Cython loops read; X itself if it is one."""
+    X = X.toarray() if hasattr(X, "toarray") else X
+    return X if X.dtype in NATIVE_TYPES and X.flags.aligned else X.astype(np.float64)
+
+
+def row_blocks(X: Any, whole: bool = False) -> Iterator[tuple[slice, np.ndarray]]:
+    """The rows of X, dense, in blocks of bounded size; with ``whole``, in one if that is free."""
+    free = whole and isinstance(X, np.ndarray) and X.dtype in NATIVE_TYPES
+    step = max(1, X.shape[0] if free else BLOCK_VALUES // max(1, X.shape[1]))
+    for start in range(0, X.shape[0], step):
+        rows = slice(start, start + step)
+        yield rows, dense(X[rows])
+
+
+def check_values(
+    X: Any, non_negative: bool = False, names: Names = None, columns: np.ndarray | None = None
+) -> None:
+    """Raise an error that names the first NaN, infinite or forbidden negative value."""
+    for rows, block in row_blocks(X):
+        values = block if columns is None else block[:, columns]
+        bad = ~np.isfinite(values)
+        if non_negative:
+            bad |= values < 0
+        if bad.any():
+            row, column = np.unravel_index(bad.argmax(), bad.shape)
+            value = values[row, column]
+            column = column if columns is None else columns[column]
+            name = column if names is None else repr(str(names[column]))
+            where = f"column {name}, row {rows.start + row}"
+            if np.isfinite(value):
+                raise InputError(f"Negative values in data don't suit this kernel: {where}")
+            raise InputError(f"{where} is {'NaN' if np.isnan(value) else 'infinite'}")
+
+
+def _maps(encoder: Encoder, columns: np.ndarray, non_negative: bool) -> _curves.Maps:
+    return _curves.Maps(
+        np.ascontiguousarray(columns, np.int32),
+        np.ascontiguousarray(encoder.kinds, np.uint8),
+        np.ascontiguousarray(encoder.knots, np.float32),
+        np.ascontiguousarray(encoder.scales),
+        0 if non_negative else -FLOAT32_MAX,
+    )
+
+
+def encode(encoder: Encoder, X: Any, dtype: DTypeLike, names: Names = None) -> np.ndarray:
+    """u as float32, or rounded to the nearest uint8."""
+    X = as_rows(X, len(encoder))
+    maps = _maps(encoder, np.arange(len(encoder)), non_negative=False)
+    u = np.empty(X.shape, dtype)
+    if sum(_curves.encode(block, maps, u[rows]) for rows, block in row_blocks(X, whole=True)):
+        check_values(X, names=names)
+    return u
+
+
+@dataclass(frozen=True)
+class CurveSum:
+    """bias + the sum of curves over equal segments of u, with any number of segments."""
+
+    n_inputs: int
+    columns: NDArray[np.int32]
+    encoder: Encoder
+    # (outputs, features, segments + 1) ends of lines, or (outputs, features, segments) steps
+    curves: NDArray[np.float64]
+    bias: NDArray[np.float64]
+    non_negative: bool = False
+    interpolate: bool = True
+
+    def __post_init__(self) -> None:
+        # The Cython loops trust these.
+        outputs, features, entries = self.curves.shape
+        if not (
+            features == len(self.columns) == len(self.encoder)
+            and self.bias.shape == (outputs,)
+            and entries > self.interpolate
+            and np.all(np.diff(self.columns, prepend=-1, append=self.n_inputs) > 0)
+        ):
+            raise InputError("the model's curves, columns, encoder and bias don't match")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+    @cached_property
+    def _maps(self) -> _curves.Maps:
+        return _maps(self.encoder, self.columns, self.non_negative)
+
+    @cached_property
+    def _lanes(self) -> NDArray[np.float32]:
+        """(groups, features, segments + 1, 16): neighbouring outputs side by side."""
+        outputs, features, entries = self.curves.shape
+        size = _curves.OUTPUT_LANES
+        lanes = aligned_zeros((-(-outputs // size), features, entries, size))
+        for group, start in zip(lanes, range(0, outputs, size), strict=True):
+            part = self.curves[start : start + size]
+            group[..., : len(part)] = part.transpose(1, 2, 0)
+        return lanes
+
+    def __call__(self, X: Any, names: Names = None) -> NDArray[np.float64]:
+        """(rows, outputs) margins of raw rows."""
+        X = as_rows(X, self.n_inputs)
+        out = np.empty((X.shape[0], len(self.bias)))
+        out[:] = self.bias
+        if sum(self._add(block, out[rows]) for rows, block in row_blocks(X, whole=True)):
+            check_values(X, self.non_negative, names, self.columns)
+        return out
+
+    def _add(self, X: np.ndarray, out: NDArray[np.float64]) -> bool:
+        if self.interpolate and len(self.bias) > FEW_OUTPUTS:
+            return _curves.add_many_curves(X, self._maps, self._lanes, out)
+        curves = np.ascontiguousarray(self.curves, np.float64)
+        return _curves.add_curves(X, self._maps, curves, self.interpolate, out)
+
+
+def aligned_zeros(shape: tuple[int, ...]) -> NDArray[np.float32]:
+    """A float32 array that starts on a cache line, so that no row of 16 straddles two."""
+    line, size = 64, int(np.prod(shape))
+    buffer = np.zeros(size + line // 4, np.float32)
+    start = -buffer.ctypes.data % line // 4
+    return buffer[start : start + size].reshape(shape)
