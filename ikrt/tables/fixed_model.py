@@ -40,3 +40,9 @@ class FixedModel:
     non_negative: bool = False
     descriptor: Descriptor | None = None  # an image model's
     scanner: Scanner | None = None  # a detector's
+
+    def accumulator_bound(self) -> int:
+        """The largest magnitude that a score, or any partial sum of one, can reach."""
+        largest = np.maximum(self.tables.max(axis=2), -self.tables.min(axis=2).astype(np.int64))
+        terms = largest.sum(axis=1) * (16 if self.layout == "linear16" else 1)
+        return int((np.abs(self.bias.astype(np.int64)) + terms).max())

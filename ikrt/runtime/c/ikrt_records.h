@@ -1,0 +1,92 @@
+/* ikrt runtime, internal: walking a blob's encoder section, feature by feature. */
+#ifndef IKRT_RECORDS_H
+#define IKRT_RECORDS_H
+
+#include "ikrt_tables.h"
+
+/* A tag holds the kind of encoder, and whether the model's curve goes on past each end. */
+#define IKRT_IDENTITY (0U)
+#define IKRT_AFFINE (1U)
+#define IKRT_KNOTS (2U)
+#define IKRT_STEP (3U)
+#define IKRT_KIND_MASK (3U)
+#define IKRT_OPEN_BELOW (4U)
+#define IKRT_OPEN_ABOVE (8U)
+
+#define IKRT_STEP_CODE (0xFF00U)
+#define IKRT_LAST_CODE (0xFFFFU)
+
+IKRT_INLINE uint32_t ikrt_record_bytes(uint32_t kind)
+{
+    return (0x08840C00U >> (8U * kind)) & 0xFFU; /* 0, 12, 132 and 8 */
+}
+
+IKRT_INLINE uint32_t ikrt_column(const ikrt_model *model, uint32_t feature)
+{
+    uint32_t column = feature;
+    if (model->column_bytes != 0U) {
+        const uint8_t *at = &model->columns[feature * model->column_bytes];
+        column = (model->column_bytes == 2U) ? ikrt_read_u16(at) : ikrt_read_u32(at);
+    }
+    return column;
+}
+
+/* Whether a tag is of this kind: a constant, unless this kind and another are both linked. */
+IKRT_INLINE int32_t ikrt_is_kind(uint32_t tag, uint32_t links, uint32_t kind)
+{
+    const uint32_t kinds = IKRT_LINK_IDENTITY | IKRT_LINK_AFFINE | IKRT_LINK_KNOTS | IKRT_LINK_STEP;
+    const uint32_t part = (uint32_t)IKRT_LINK_IDENTITY << kind;
+    const uint32_t linked = links & kinds;
+    const uint32_t tagged = ((tag & IKRT_KIND_MASK) == kind) ? part : 0U;
+    return ((linked == part) || ((linked & tagged) != 0U)) ? 1 : 0;
+}
+
+/* The state of one pass over a row. */
+typedef struct {
+    const uint8_t *record; /* the current feature's */
+    uint32_t bytes;        /* of that record */
+    uint32_t tag;
+    uint32_t clamped; /* not 0 once an input has lain beyond an open end */
+    uint32_t invalid; /* not 0 once an input has been refused */
+} ikrt_pass;
+
+IKRT_INLINE void ikrt_pass_next(ikrt_pass *pass, const ikrt_model *model, uint32_t links,
+                                uint32_t feature)
+{
+    uint32_t bytes = 0U;
+    pass->tag = model->tags[feature * model->tag_bytes];
+    if (ikrt_is_kind(pass->tag, links, IKRT_KNOTS) != 0) {
+        bytes = ikrt_record_bytes(IKRT_KNOTS);
+    } else if (ikrt_is_kind(pass->tag, links, IKRT_AFFINE) != 0) {
+        bytes = ikrt_record_bytes(IKRT_AFFINE);
+    } else if (ikrt_is_kind(pass->tag, links, IKRT_STEP) != 0) {
+        bytes = ikrt_record_bytes(IKRT_STEP);
+    } else {
+        /* The identity has no record. */
+    }
+    pass->record = &pass->record[pass->bytes];
+    pass->bytes = bytes;
+}
+
+IKRT_INLINE ikrt_status ikrt_pass_status(const ikrt_pass *pass)
+{
+    const ikrt_status remark = (pass->clamped != 0U) ? IKRT_CLAMPED : IKRT_OK;
+    return (pass->invalid != 0U) ? IKRT_ERR_INPUT : remark;
+}
+
+IKRT_INLINE void ikrt_store_code(const ikrt_model *model, uint32_t links, void *codes,
+                                 uint32_t feature, uint32_t code)
+{
+    if (ikrt_is_wide(model, links) != 0) {
+        ((uint16_t *)codes)[feature] = (uint16_t)code;
+    } else {
+        ((uint8_t *)codes)[feature] = (uint8_t)(code >> 8U);
+    }
+}
+
+IKRT_INLINE int32_t ikrt_is_whole(const ikrt_model *model, uint32_t links)
+{
+    return ikrt_uses(model, links, IKRT_LINK_WHOLE, IKRT_LINK_WHOLE | IKRT_LINK_REAL);
+}
+
+#endif
