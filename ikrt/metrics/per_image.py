@@ -55,7 +55,7 @@ def match_frame(detections: ArrayLike, objects: ArrayLike, ignored: ArrayLike = 
     overlap = shared / np.maximum(area + truth[:, 2] * truth[:, 3] - shared, np.finfo(float).tiny)
 
     excused = intersections(found, np.asarray(ignored, np.float64).reshape(-1, 4))
-    false = ~(excused >= MIN_OVERLAP * area).any(axis=1)
+    false = excused.max(axis=1, initial=0) < MIN_OVERLAP * area[:, 0]
     scores = np.full(len(truth), -np.inf)
     for row in np.flatnonzero((overlap >= MIN_OVERLAP).any(axis=1)):
         best = overlap[row].argmax()

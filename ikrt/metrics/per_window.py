@@ -93,7 +93,7 @@ class Det:
         return self._threshold(fppw, np.ones(len(self.frame_windows)))
 
     def _threshold(self, fppw: float, frame_weights: Floats) -> float:
-        allowed = false_alarms_allowed(fppw, frame_weights @ self.frame_windows)
+        allowed = false_alarms_allowed(fppw, float(frame_weights @ self.frame_windows))
         rank = np.searchsorted(np.cumsum(frame_weights[self.negative_frames]), allowed, "right")
         if rank < len(self.negatives):
             return float(self.negatives[rank])

@@ -1,0 +1,1 @@
+include "_edge_energy.pyx"
