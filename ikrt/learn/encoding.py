@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ikrt.tables.curves import FLOAT32_MAX, Names, check_values, dense, row_blocks
+from ikrt.tables.curves import Names, board_floats, check_values, column_ends, dense, row_blocks
 from ikrt.tables.encoder import SEGMENTS, U_RANGE, Encoder, Kind
 
 SAMPLE_ROWS = 2048  # shapes are judged on a sample; the ends of a column come from every row
@@ -19,16 +19,23 @@ LEVELS = (1 - np.cos(np.linspace(0, np.pi, SEGMENTS + 1))) / 2
 
 
 def fit_encoder(
-    X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, names: Names = None
+    X: Any,
+    y: ArrayLike,
+    sample_weight: ArrayLike | None = None,
+    names: Names = None,
+    steps: bool = True,
 ) -> Encoder:
-    """The encoder for an array or a CSR matrix. Every class counts equally, however rare."""
+    """The encoder for an array or a CSR matrix. Every class counts equally, however rare.
+
+    Without ``steps``, yes/no columns are affine.
+    """
     X = X if hasattr(X, "tocsr") else np.asarray(X)
     weights = np.ones(X.shape[0]) if sample_weight is None else np.asarray(sample_weight, float)
-    lowest, highest = _ends(X, weights > 0)
+    lowest, highest = column_ends(X, weights > 0)
     if not np.isfinite([lowest, highest]).all():
         check_values(X, names=names)
     _warn_if_too_fine(lowest, highest, names)
-    lowest, highest = _float32(lowest), _float32(highest)
+    lowest, highest = board_floats(lowest), board_floats(highest)
 
     kinds = np.full(X.shape[1], Kind.AFFINE, np.uint8)
     knots = np.linspace(lowest, highest, SEGMENTS + 1, axis=1, dtype=np.float64)
@@ -37,7 +44,7 @@ def fit_encoder(
     step = SAMPLE_VALUES // len(rows)
     for start in range(0, X.shape[1], step):
         group = slice(start, start + step)
-        sample = _float32(dense(X[rows, group]))
+        sample = board_floats(dense(X[rows, group]))
         low, high = lowest[group], highest[group]
         whole[group] = np.all(sample == np.rint(sample), axis=0) & (low % 1 == 0) & (high % 1 == 0)
         two_valued[group] = np.all((sample == low) | (sample == high), axis=0) & (low < high)
@@ -48,6 +55,7 @@ def fit_encoder(
             kinds[start + column] = Kind.KNOTS
             knots[start + column] = _quantile_knots(sample[:, column], low[column], high[column])
 
+    two_valued &= steps
     two_valued[two_valued] = _only_ends(X, np.flatnonzero(two_valued), lowest, highest, weights > 0)
     kinds[two_valued] = Kind.STEP
     middle = knots[two_valued, SEGMENTS // 2]
@@ -56,22 +64,6 @@ def fit_encoder(
     kinds[fits_bytes] = Kind.IDENTITY
     knots[fits_bytes] = Encoder.identity(1).knots
     return Encoder(kinds, knots.astype(np.float32))
-
-
-def _float32(values: np.ndarray) -> NDArray[np.float32]:
-    """Values as the board sees them, kept small enough that their differences are finite."""
-    if values.dtype == np.uint8:
-        return values.astype(np.float32)
-    return np.clip(values, -FLOAT32_MAX / 2, FLOAT32_MAX / 2).astype(np.float32, copy=False)
-
-
-def _ends(X: Any, used: NDArray[np.bool_]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    lowest, highest = np.full(X.shape[1], np.inf), np.full(X.shape[1], -np.inf)
-    for rows, block in row_blocks(X):
-        if used[rows].any():
-            kept = block if used[rows].all() else block[used[rows]]
-            lowest, highest = np.minimum(lowest, kept.min(0)), np.maximum(highest, kept.max(0))
-    return lowest, highest
 
 
 def _warn_if_too_fine(lowest: np.ndarray, highest: np.ndarray, names: Names) -> None:
@@ -113,7 +105,7 @@ def _only_ends(
 ) -> NDArray[np.bool_]:
     only = np.ones(len(columns), bool)
     for rows, block in row_blocks(X) if len(columns) else ():
-        values = _float32(block[:, columns][used[rows]])
+        values = board_floats(block[:, columns][used[rows]])
         only &= np.all((values == lowest[columns]) | (values == highest[columns]), axis=0)
     return only
 

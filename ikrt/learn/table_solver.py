@@ -48,6 +48,12 @@ class TableSolution:
     converged: bool
     epochs: float  # rows visited, over the number of rows
 
+    def margins(self, u: NDArray[np.uint8]) -> NDArray[np.float64]:
+        """The margins of C-order codes, to float32 precision."""
+        if u.shape[1] != len(self.curves):
+            raise InputError(f"expected {len(self.curves)} columns, got {u.shape[1]}")
+        return self.bias + _sum_curves(u, np.arange(len(u)), _tables(self.curves))
+
 
 def solve_tables(
     u: NDArray[np.uint8],
@@ -79,7 +85,7 @@ def solve_tables(
     # Measuring from knot 0 makes every curve 0 there, which leaves 16 entries to a table.
     gram = gram - gram[..., :1, :] - gram[..., :, :1] + gram[..., :1, :1]
     few = np.concatenate([c[np.linspace(0, len(c) - 1, CENTRE_ROWS, dtype=int)] for c in classes])
-    centre = _spread(u, few, np.full(len(few), 1 / len(few)))
+    centre = knot_masses(u, few, np.full(len(few), 1 / len(few)))
     centre_curves = weights[:, None] * _times(gram, centre)
     centre_norm = float(np.vdot(centre, centre_curves))
     to_centre = np.zeros(rows)
@@ -89,7 +95,7 @@ def solve_tables(
     penalty = max(0.25 * variance, 0.05 / bounds[used].mean())
 
     support = np.flatnonzero(duals)
-    tables = _tables(weights[:, None] * _times(gram, _spread(u, support, (duals * y)[support])))
+    tables = _tables(weights[:, None] * _times(gram, knot_masses(u, support, (duals * y)[support])))
     bias = 0.0
     free = support[duals[support] < bounds[support]][: 2 * CENTRE_ROWS]
     if len(free):  # these lie on the margin
@@ -119,7 +125,7 @@ def solve_tables(
     # The result is rebuilt from alpha in float64, free of the descent's rounding.
     support = np.flatnonzero(duals)
     imbalance = float(duals @ y)
-    masses = _spread(u, support, (duals * y)[support]) - imbalance * centre
+    masses = knot_masses(u, support, (duals * y)[support]) - imbalance * centre
     unweighted = _times(gram, masses)
     squared_norms = np.maximum(np.einsum("jk,jk->j", masses, unweighted), 0)
     return TableSolution(
@@ -151,10 +157,10 @@ def _tables(curves: NDArray[np.float64]) -> NDArray[np.float32]:
     return _aligned(np.vstack([np.zeros(SEGMENTS), curves[:, 1:]]))
 
 
-def _spread(
+def knot_masses(
     u: NDArray[np.uint8], rows: NDArray[np.intp], amounts: NDArray[np.float64]
 ) -> NDArray[np.float64]:
-    """(columns, 17): sum_i amounts[i] p(u[rows[i]])."""
+    """(columns, 17): sum_i amounts[i] p(u[rows[i]]). For amounts alpha y, times G it is a curve."""
     masses = np.zeros((u.shape[1], SEGMENTS + 1))
     _table_solver.spread_over_knots(u, rows, amounts, masses)
     return masses

@@ -49,6 +49,23 @@ def row_blocks(X: Any, whole: bool = False) -> Iterator[tuple[slice, np.ndarray]
         yield rows, dense(X[rows])
 
 
+def board_floats(values: np.ndarray) -> NDArray[np.float32]:
+    """Values as the board sees them, kept small enough that their differences are finite."""
+    if values.dtype == np.uint8:
+        return values.astype(np.float32)
+    return np.clip(values, -FLOAT32_MAX / 2, FLOAT32_MAX / 2).astype(np.float32, copy=False)
+
+
+def column_ends(X: Any, used: NDArray[np.bool_]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The least and the greatest value of each column, over the rows that are used."""
+    lowest, highest = np.full(X.shape[1], np.inf), np.full(X.shape[1], -np.inf)
+    for rows, block in row_blocks(X):
+        if used[rows].any():
+            kept = block if used[rows].all() else block[used[rows]]
+            lowest, highest = np.minimum(lowest, kept.min(0)), np.maximum(highest, kept.max(0))
+    return lowest, highest
+
+
 def check_values(
     X: Any, non_negative: bool = False, names: Names = None, columns: np.ndarray | None = None
 ) -> None:
@@ -67,6 +84,11 @@ def check_values(
             if np.isfinite(value):
                 raise InputError(f"Negative values in data don't suit this kernel: {where}")
             raise InputError(f"{where} is {'NaN' if np.isnan(value) else 'infinite'}")
+
+
+def squeeze(margins: NDArray[np.float64]) -> NDArray[np.float64]:
+    """(rows, outputs) as scikit-learn gives it: (rows,) for one output."""
+    return margins[:, 0] if margins.shape[1] == 1 else margins
 
 
 def _maps(encoder: Encoder, columns: np.ndarray, non_negative: bool) -> _curves.Maps:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ikrt.tables.curves import Names, encode
+from ikrt.tables.curves import Names, board_floats, encode
 
 SEGMENTS = 16
 U_RANGE = 256
@@ -37,6 +37,11 @@ class Encoder:
     def identity(cls, n_columns: int) -> "Encoder":
         knots = np.linspace(0, U_RANGE, SEGMENTS + 1, dtype=np.float32)
         return cls(np.zeros(n_columns, np.uint8), np.tile(knots, (n_columns, 1)))
+
+    @classmethod
+    def affine(cls, lowest: np.ndarray, highest: np.ndarray) -> "Encoder":
+        knots = np.linspace(board_floats(lowest), board_floats(highest), SEGMENTS + 1, axis=1)
+        return cls(np.full(len(knots), Kind.AFFINE, np.uint8), np.ascontiguousarray(knots))
 
     def __len__(self) -> int:
         return len(self.kinds)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ikrt.tables.curves import CurveSum, Names
-from ikrt.tables.encoder import Encoder
+from ikrt.tables.curves import CurveSum, Names, squeeze
+from ikrt.tables.encoder import U_RANGE, Encoder
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,21 @@ class FloatModel:
     open_ends: NDArray[np.bool_]
     non_negative: bool = False  # the kernel is undefined below zero, so such a value is an error
 
+    @classmethod
+    def of_all_columns(
+        cls,
+        encoder: Encoder,
+        curves: NDArray[np.float64],
+        bias: NDArray[np.float64],
+        open_ends: NDArray[np.bool_] | None = None,
+        non_negative: bool = False,
+    ) -> "FloatModel":
+        """A model with a curve for every raw column; by default flat past the knots."""
+        width = len(encoder)
+        open_ends = np.zeros((width, 2), bool) if open_ends is None else open_ends
+        columns = np.arange(width, dtype=np.int32)
+        return cls(width, columns, encoder, curves, bias, open_ends, non_negative)
+
     @cached_property
     def margins(self) -> CurveSum:
         """The function from raw rows to (rows, outputs) margins."""
@@ -35,5 +50,14 @@ class FloatModel:
 
     def decision_function(self, X: Any, names: Names = None) -> NDArray[np.float64]:
         """Margins of raw rows, dense or sparse: (rows,) for one output, else (rows, outputs)."""
-        margins = self.margins(X, names)
-        return margins[:, 0] if margins.shape[1] == 1 else margins
+        return squeeze(self.margins(X, names))
+
+    def terms(self, X: NDArray[np.float64]) -> NDArray[np.float64]:
+        """(outputs, rows, n_inputs): each column's share of the margins, without the bias."""
+        segments = self.curves.shape[2] - 1
+        position = self.encoder.transform(X[:, self.columns]) * (segments / U_RANGE)
+        below = np.minimum(position.astype(np.intp), segments - 1)
+        start, end = (self.curves[:, np.arange(len(self.columns)), below + k] for k in (0, 1))
+        terms = np.zeros((len(self.bias), *X.shape))
+        terms[:, :, self.columns] = start + (end - start) * (position - below)
+        return terms

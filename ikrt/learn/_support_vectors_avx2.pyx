@@ -1,0 +1,1 @@
+include "_support_vectors.pyx"
