@@ -92,7 +92,7 @@ def add_sorted(
 
     Below the first value it has first_slope; above the last it is flat.
     """
-    cdef Py_ssize_t band, start, stop, j, i, k, r, count = values.shape[1], work = 0
+    cdef Py_ssize_t band, start, stop, group, j, i, k, r, count = values.shape[1], work = 0
     cdef Py_ssize_t found[SEARCHES]
     cdef double x[SEARCHES]
     cdef double slope
@@ -104,7 +104,8 @@ def add_sorted(
             stop = min(start + SEARCH_BAND, X.shape[0])
             for j in range(X.shape[1]):
                 at, height = &values[j, 0], &heights[j, 0]
-                for i in range(start, stop, SEARCHES):
+                for group in range((stop - start + SEARCHES - 1) // SEARCHES):
+                    i = start + group * SEARCHES
                     for k in range(SEARCHES):
                         x[k] = X[min(i + k, stop - 1), j]
                     search(at, count, x, found)

@@ -155,7 +155,7 @@ def solve_exactly(
     weight: float,
     tol: float,
 ) -> tuple[SupportVectorSum, NDArray[np.intp], int]:
-    """One SVM for each output's signs. Also returns the support vectors' rows, and libsvm's steps."""
+    """One SVM for each output's signs; the support vectors' rows; and libsvm's step count."""
     gram = _gram(kernel, X, weight)
     # libsvm keeps the matrix in float32, where a large common part would drown the differences.
     # The free bias makes that part irrelevant, so it is taken out.
