@@ -4,21 +4,14 @@ Each maps grey crops (n, height, width) to float32 rows. After `fit`, `groups_` 
 every column, ready for `MKLClassifier(groups=...)`, and `cells_` gives every cell's box.
 """
 
-from abc import ABC, abstractmethod
 from typing import Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from numpy.typing import NDArray
 
 from ikrt.errors import InputError
-from ikrt.progress import track
-
-Floats = NDArray[np.float32]
-Boxes = NDArray[np.intp]
+from ikrt.features.cell_descriptor import Boxes, CellDescriptor, Floats
 
 # The paper's parameter sets: the cell's side in pixels and the block's in cells.
 HOG_SETS = {"A": (8, 1), "B": (8, 2), "C": (16, 1), "D": (16, 2), "E": (32, 1), "F": (32, 2)}
@@ -35,57 +28,7 @@ BODY_REGIONS = (
     (4, 2, 8, 6),
     (4, 8, 8, 6),
 )
-_BATCH_PIXELS = 1 << 16  # so that NumPy's temporaries stay in the cache
 _FLAT = 1e-5  # keeps a histogram without gradients at zero when it is normalised
-
-
-class CellDescriptor(TransformerMixin, BaseEstimator, ABC):
-    """A descriptor whose columns come cell by cell.
-
-    Attributes:
-        shape_: (height, width) of the crops.
-        cells_: (cells, 4) boxes as x, y, w, h in pixels.
-        groups_: (columns,) the index into `cells_` of each column.
-    """
-
-    @abstractmethod
-    def _layout(self, height: int, width: int) -> tuple[Boxes, int]:
-        """The cells' boxes, and the number of columns that each has."""
-
-    @abstractmethod
-    def _describe(self, crops: Floats) -> NDArray[np.floating]:
-        """(n, ...) values in the order of the columns."""
-
-    def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Take note of the crops' size. Nothing is learnt from their content."""
-        _, height, width = _as_crops(X).shape
-        self.cells_, columns = self._layout(height, width)
-        self.groups_ = np.repeat(np.arange(len(self.cells_)), columns)
-        self.shape_ = (height, width)
-        return self
-
-    def transform(self, X: ArrayLike) -> Floats:
-        check_is_fitted(self)
-        crops = _as_crops(X)
-        n, height, width = crops.shape
-        if (height, width) != self.shape_:
-            raise InputError(
-                f"the crops are {width}x{height}, not {self.shape_[1]}x{self.shape_[0]} as in fit"
-            )
-        rows = np.empty((n, len(self.groups_)), np.float32)
-        step = max(1, _BATCH_PIXELS // (height * width))
-        for start in track(range(0, n, step), "Describing"):
-            batch = crops[start : start + step].astype(np.float32, order="C")
-            if crops.dtype.kind == "f" and not (finite := np.isfinite(batch)).all():
-                raise InputError(f"crop {start + np.argwhere(~finite)[0, 0]} holds NaN or infinity")
-            rows[start : start + step] = self._describe(batch).reshape(len(batch), -1)
-        return rows
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
-        tags.transformer_tags.preserves_dtype = ["float32"]
-        return tags
 
 
 class Pixels(CellDescriptor):
@@ -193,18 +136,6 @@ class HogDalal(CellDescriptor):
         return np.moveaxis(sliding_window_view(cells, (self.block,) * 2, axis=(-3, -2)), -3, -1)
 
 
-def _as_crops(X: ArrayLike) -> np.ndarray:
-    try:
-        crops = np.asarray(X)
-    except ValueError:
-        raise InputError("the crops must all have one size") from None
-    if crops.ndim != 3 or crops.dtype.kind not in "buif" or 0 in crops.shape[1:]:
-        raise InputError(
-            f"expected grey crops of shape (n, height, width), not {crops.dtype} {crops.shape}"
-        )
-    return crops
-
-
 def _check_whole(name: str, value: object, least: int, most: int) -> None:
     if not isinstance(value, int | np.integer) or not least <= value <= most:
         raise InputError(f"{name} must be a whole number from {least} to {most}, not {value!r}")
@@ -266,7 +197,7 @@ def _orientation_bins(dx: Floats, dy: Floats, bins: int) -> NDArray[np.uint8]:
     return passed * (dy != 0)
 
 
-def _histograms(crops: Floats, ys: np.ndarray, xs: np.ndarray, bins: int) -> NDArray[np.float64]:
+def _histograms(crops: Floats, ys: np.ndarray, xs: np.ndarray, bins: int) -> np.ndarray:
     """(n, rows, columns, bins) gradient lengths, summed by orientation between these edges."""
     dx, dy = (d[:, : ys[-1], : xs[-1]] for d in _gradients(crops))
     n, rows, columns = len(crops), len(ys) - 1, len(xs) - 1
