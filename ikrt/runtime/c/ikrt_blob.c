@@ -75,9 +75,7 @@ static ikrt_status ikrt_check_container(const uint8_t *blob, size_t bytes)
         } else if (size < (IKRT_HEADER_BYTES + IKRT_CRC_BYTES)) {
             status = IKRT_ERR_CORRUPT;
         } else if (size <= bytes) {
-            const uint32_t covered = size - IKRT_CRC_BYTES;
-            const uint32_t crc = ikrt_crc32(blob, covered);
-            status = (crc == ikrt_read_u32(&blob[covered])) ? IKRT_OK : IKRT_ERR_CHECKSUM;
+            status = ikrt_check_crc(blob, size);
         } else {
             /* Truncated. */
         }

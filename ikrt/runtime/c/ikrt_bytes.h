@@ -46,6 +46,13 @@ IKRT_INLINE int32_t ikrt_read_i32(const uint8_t *p)
     return ikrt_signed(ikrt_read_u32(p));
 }
 
+/* Returns IKRT_OK if a blob ends with the CRC of the rest, and otherwise IKRT_ERR_CHECKSUM. */
+IKRT_INLINE ikrt_status ikrt_check_crc(const uint8_t *blob, uint32_t bytes)
+{
+    const uint32_t crc = ikrt_crc32(blob, bytes - 4U);
+    return (crc == ikrt_read_u32(&blob[bytes - 4U])) ? IKRT_OK : IKRT_ERR_CHECKSUM;
+}
+
 /* The size of one feature's table. */
 IKRT_INLINE uint32_t ikrt_table_bytes(uint32_t layout, uint32_t segment_bits)
 {
