@@ -7,6 +7,9 @@ from pathlib import Path
 
 from ikrt.atomic import StrPath
 
+# Where the layouts of VOC, Penn-Fudan, KITTI, INRIA and the others keep their frames.
+IMAGE_FOLDERS = ("images", "Images", "JPEGImages", "PNGImages", "image_2", "img", "pos")
+
 _DIGITS = re.compile(r"(\d+)")
 _CLUTTER = (".", "__MACOSX", "__pycache__", "@eaDir")
 

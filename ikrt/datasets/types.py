@@ -41,6 +41,7 @@ class Crops:
     images: Sequence[str] | Pixels  # file names, or (n, height, width) pixels
     y: NDArray[Any]
     sources: NDArray[np.intp]  # the index of the folder that each crop came from
+    groups: NDArray[Any] | None = None
 
     def __len__(self) -> int:
         return len(self.y)

@@ -1,0 +1,142 @@
+"""Folders of annotated frames: finding the annotation files, and the image of each."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from ikrt.datasets.boxes import FORMATS, format_of, read_boxes
+from ikrt.datasets.coco import is_coco, read_coco
+from ikrt.datasets.folders import IMAGE_FOLDERS, natural_order, walk
+from ikrt.datasets.images import is_image
+from ikrt.datasets.labels import listed, tidy
+from ikrt.datasets.text import open_text
+from ikrt.datasets.types import Frame, Frames
+from ikrt.errors import InputError
+from ikrt.progress import track
+
+_YOLO_NAMES = ("*.names", "classes.txt", "labels.txt", "*.yaml", "*.yml")
+_NOT_BOXES = ("classes.txt", "labels.txt", "readme.txt")
+
+
+def read_annotated(files: Sequence[str], image_folders: Sequence[Path] = ()) -> Frames | None:
+    """The frames that a folder's files describe, or None if no file is an annotation.
+
+    Images are among the files, or else in `image_folders`, or else in a usual folder beside the
+    annotations. Where the same boxes come in several formats, the one that says most is read.
+    """
+    texts = [Path(name) for name in files if name.lower().endswith((".txt", ".xml"))]
+    formats = {path: format_of(path) for path in track(texts, "finding boxes")}
+    format = next((name for name in FORMATS if name in formats.values()), None)
+    if format != "voc":
+        coco = [name for name in files if name.lower().endswith(".json") and is_coco(Path(name))]
+        if len(coco) > 1:
+            raise InputError(f"there are several COCO files: give one of {listed(sorted(coco))}")
+        if coco:
+            return read_coco(Path(coco[0]), image_folders).frames
+    if format is None:
+        return None
+
+    known = [path for path in texts if formats[path] == format]
+    folders = {path.parent for path in known}
+    images = [name for name in files if is_image(name)]
+    if not images:
+        near = image_folders or {near for folder in folders for near in _folders_near(folder)}
+        images = [name for folder in near for name in walk(folder) if is_image(name)]
+    by_stem = defaultdict(list)
+    for image in map(Path, images):
+        by_stem[tidy(image.stem)].append(image)
+
+    # An empty or damaged file shows no format, but its place and name say that it is an annotation.
+    suffix = known[0].suffix.lower()
+    known += [
+        path
+        for path in texts
+        if formats[path] != format
+        and (path.parent in folders and path.suffix.lower() == suffix)
+        and (tidy(path.stem) in by_stem and path.name.lower() not in _NOT_BOXES)
+    ]
+    class_names = cache(_yolo_names)
+    frames: dict[str, Frame] = {}
+    for path in track(known, "reading boxes"):
+        image = _image_of(path, by_stem[tidy(path.stem)])
+        if str(image) in frames:
+            raise InputError(f"{image} has two annotation files: give only the folder of {path}")
+        names = class_names(path.parent) if format == "yolo" else None
+        frames[str(image)] = read_boxes(path, format, image, names)
+    frames |= {name: Frame(Path(name)) for name in _empty_frames(images, frames, format)}
+    return Frames(frames[name] for name in natural_order(frames))
+
+
+def _folders_near(annotations: Path) -> list[Path]:
+    """labels/val has its images in images/val; Annotations has them in JPEGImages."""
+    for root, split in ((annotations.parent, ""), (annotations.parent.parent, annotations.name)):
+        for name in IMAGE_FOLDERS:
+            if (root / name / split).is_dir():
+                return [root / name / split]
+    return []
+
+
+def _image_of(annotation: Path, candidates: list[Path]) -> Path:
+    """Of the images with the annotation's stem, the one in the most closely related folder."""
+    if not candidates:
+        raise InputError(f"{annotation} has no image of its name: give the images' folder too")
+
+    def closeness(image: Path) -> tuple[bool, int, bool]:
+        shared = len(set(image.parent.parts) & set(annotation.parent.parts))
+        return image.parent == annotation.parent, shared, image.parent.name in IMAGE_FOLDERS
+
+    best, *others = sorted(candidates, key=closeness, reverse=True)
+    if others and closeness(others[0]) == closeness(best):
+        raise InputError(f"{annotation} could describe {best} or {others[0]}")
+    return best
+
+
+def _empty_frames(images: list[str], annotated: dict[str, Frame], format: str) -> list[str]:
+    """The images without annotations that are known to hold no objects."""
+    folders = {frame.path.parent for frame in annotated.values()}
+    empty, unlabelled = [], []
+    for name in images:
+        folder = Path(name).parent
+        if name in annotated:
+            continue
+        if folder.name == "neg" or (format == "yolo" and folder in folders):
+            empty.append(name)
+        elif folder in folders:
+            unlabelled.append(name)
+    if unlabelled:
+        warnings.warn(
+            f"left out {len(unlabelled)} images that have no annotation, such as {min(unlabelled)}:"
+            " put frames without objects in a folder named neg",
+            stacklevel=2,
+        )
+    return empty
+
+
+def _yolo_names(folder: Path) -> list[str] | None:
+    """Class names, from a list or an Ultralytics YAML file beside the labels or just above."""
+    for root in (folder, *folder.parents[:2]):
+        for path in (path for pattern in _YOLO_NAMES for path in sorted(root.glob(pattern))):
+            if path.name.startswith("."):
+                continue
+            with open_text(path) as file:
+                text = file.read()
+            if path.suffix in (".names", ".txt"):
+                return [tidy(line) for line in text.splitlines() if line.strip()]
+            if "names" in text and (names := _names_in_yaml(text, path)):
+                return names
+    return None
+
+
+def _names_in_yaml(text: str, path: Path) -> list[str] | None:
+    import yaml
+
+    try:
+        # The base loader keeps every value as text: a class may be named "no".
+        names = yaml.load(text, yaml.BaseLoader).get("names")
+        if isinstance(names, dict):
+            names = [names[str(index)] for index in range(len(names))]
+    except (yaml.YAMLError, AttributeError, KeyError) as error:
+        raise InputError(f"{path} has no readable list of class names: {tidy(error)}") from error
+    return [tidy(name) for name in names] if isinstance(names, list) else None

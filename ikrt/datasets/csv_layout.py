@@ -1,0 +1,128 @@
+"""Finding the table in a CSV or TSV file: its delimiter, header and decimal mark."""
+
+import csv
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from ikrt.datasets.columns import LABEL_NAMES, Request, check_shape, position_name
+from ikrt.datasets.labels import tidy
+from ikrt.datasets.numbers import MISSING, decimal_marks
+from ikrt.errors import InputError
+
+# In order of preference: decimal commas can make a semicolon file look comma-separated.
+_DELIMITERS = "\t;|, "
+_CELLS_PER_COLUMN = 30
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where a file's table lies."""
+
+    delimiter: str
+    skipped_rows: int  # titles and the header
+    width: int  # cells in the longest row
+    cells: list[int]  # each column's place in a row: empty margins are not columns
+    names: list[str]
+    has_header: bool
+
+
+def split_rows(lines: Iterable[str], delimiter: str) -> Iterable[list[str]]:
+    """Lines as lists of cells. A space stands for any run of blanks."""
+    if delimiter == " ":
+        lines = (line.strip().replace("\t", " ") for line in lines)
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+
+
+def find_layout(head: Sequence[str], request: Request) -> Layout:
+    """The layout of a file that starts with these lines."""
+    delimiter = _find_delimiter(head)
+    rows = [[tidy(cell) for cell in row] for row in split_rows(head, delimiter)]
+    width = max(map(len, rows))
+    check_shape(0, width)
+    filled = {number: row for number, row in enumerate(rows) if any(row)}
+    usual = Counter(sum(map(bool, row)) for row in reversed(filled.values())).most_common(1)[0][0]
+
+    # A title fills fewer cells than a row of the table. The header may lack one, above row numbers.
+    def is_title(row: list[str]) -> bool:
+        blanks = usual - sum(map(bool, row))
+        remark = row[0].startswith("#") and len(row) < usual
+        return remark or blanks > 1 or (blanks == 1 and (usual == 2 or len(row) < usual))
+
+    first = next(number for number, row in filled.items() if not is_title(row))
+    table = [row + [""] * (width - len(row)) for number, row in filled.items() if number >= first]
+    top, body = table[0], table[1:]
+    has_header = _is_header(top, body[-_CELLS_PER_COLUMN:], request)
+    if not has_header and first != min(filled):
+        # What looked like titles may be the header, or rows with gaps. Neither may go unseen.
+        first = min(number for number, row in filled.items() if sum(map(bool, row)) > 1)
+        top = filled[first] + [""] * (width - len(filled[first]))
+        has_header = _is_header(top, table[-_CELLS_PER_COLUMN:], request)
+
+    cells = [k for k in range(width) if top[k] or 2 * sum(bool(r[k]) for r in body) > len(body)]
+    names = [position_name(position) for position in range(len(cells))]
+    if has_header:
+        if top[0].startswith("# "):  # numpy.savetxt's header
+            top[0] = top[0][2:]
+        if not top[cells[-1]]:
+            raise InputError(f"row {first + 1}, the header, names fewer columns than the rows hold")
+        names = [top[cell] or name for cell, name in zip(cells, names, strict=True)]
+        names[0] = top[cells[0]] or "Unnamed: 0"
+    return Layout(delimiter, first + has_header, width, cells, names, has_header)
+
+
+def find_decimal_mark(lines: Iterable[str], delimiter: str, cells: Sequence[int]) -> str:
+    """The mark of the first number in these cells that can be read only one way."""
+    comma = '"' if delimiter == "," else ","
+    doubtful = None
+    for row in split_rows((line for line in lines if "." in line or comma in line), delimiter):
+        for cell in (row[k] for k in cells if k < len(row)):
+            marks = decimal_marks(cell) if "." in cell or "," in cell else ""
+            if len(marks) == 1:
+                return marks
+            if marks and delimiter == "," and "." in cell:
+                return "."  # who separates cells with commas has a decimal point
+            doubtful = doubtful or (marks and cell)
+    if doubtful:
+        raise InputError(
+            f"{doubtful.strip()} could be a fraction or thousands, and no other number settles it:"
+            " save the numbers without thousands separators, or with a fourth decimal"
+        )
+    return "."
+
+
+def _find_delimiter(head: Sequence[str]) -> str:
+    lines = [line for line in head if line.strip()]
+    if not lines:
+        raise InputError("the file is empty")
+    if any("\0" in line for line in lines):
+        raise InputError("not a table in UTF-8 text")
+
+    def regular_rows(delimiter: str) -> int:
+        try:
+            rows = list(split_rows(lines, delimiter))
+        except csv.Error:  # a whole wide row taken as one cell
+            return 0
+        # Spreadsheets leave out empty cells at the end of a row, so only filled ones count.
+        widths = Counter(sum(bool(cell.strip()) for cell in row) for row in rows)
+        return max((count for width, count in widths.items() if width > 1), default=0)
+
+    regular = {delimiter: regular_rows(delimiter) for delimiter in _DELIMITERS}
+    if not any(regular.values()):
+        raise InputError("found one column only: a table needs features and a label")
+    return next(d for d in _DELIMITERS if 3 * regular[d] > max(regular.values()))
+
+
+def _is_header(top: list[str], body: list[list[str]], request: Request) -> bool:
+    filled = [cell for cell in top if cell]
+    label_names = {*LABEL_NAMES, str(request.label).casefold()} - {"y"}
+    if not any(map(decimal_marks, filled)):
+        return True
+    if len(filled) > 3 and filled[:-1] == [str(k) for k in range(len(filled) - 1)]:
+        return True  # pandas numbers the columns that have no names
+    for k, cell in enumerate(top):
+        if cell.casefold() not in MISSING and not decimal_marks(cell):
+            numbers = sum(bool(decimal_marks(row[k])) for row in body)
+            if cell.casefold() in label_names or 2 * numbers > len(body):
+                return True
+    return False
