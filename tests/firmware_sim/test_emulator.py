@@ -1,0 +1,101 @@
+import os
+import signal
+import threading
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from ikrt.firmware_sim.board import board_of
+from ikrt.firmware_sim.emulator import Emulator, FirmwareFault
+from ikrt.firmware_sim.targets import TARGETS
+from ikrt.firmware_sim.toolchain import link
+
+ONES = np.ones((1, 8), np.uint8)
+every_target = pytest.mark.parametrize("target", TARGETS)
+
+
+@cache
+def image(target):
+    return link(board_of(target), {"faults.c": Path(__file__).with_name("faults.c").read_bytes()})
+
+
+def run(target, entry, n=0, inputs=ONES, limit=100_000, **watch):
+    return Emulator(image(target), 8, 4, **watch).run(entry, inputs, limit, (n % 2**32, 0))
+
+
+@every_target
+def test_floats_go_in_and_results_come_out_in_the_cores_byte_order(target):
+    outputs = run(target, "scale", inputs=np.array([[7.5, 3], [101.5, 70]], np.float32)).outputs
+    order = ">" if target == "powerpc-e500" else "<"
+    assert outputs.view(f"{order}u4").ravel().tolist() == [18, 7000]
+
+
+@every_target
+def test_instruction_counts_are_exact(target):
+    emulator = Emulator(image(target), 8, 4)
+    few, many = (emulator.run("countdown", ONES, 10**6, (n, 0)).instructions[0] for n in (1, 1001))
+    assert many - few == 5000
+    assert 6 <= few <= 9  # one turn and a return: none of the harness
+    assert emulator.take_profile() == {"countdown_body": few + many}
+
+
+@every_target
+def test_the_stack_is_measured_even_where_nothing_is_written(target):
+    emulator = Emulator(image(target), 8, 4, watch_stack=True)
+    emulator.run("leaf", ONES, 1000, (999, 0))
+    assert 1000 <= emulator.stack_bytes <= 1040
+
+
+@every_target
+@pytest.mark.parametrize(
+    ("entry", "n", "message"),
+    [
+        ("read_input", 8, "in read_input_body, outside the image's memory: just past the end of"),
+        ("read_address", 0, "read near 0x0 in read_address_body, outside the image's memory$"),
+        ("write_workspace", -1, "write .* just before .workspace"),
+        ("write_flash", 0, "write to flash .* in write_flash_body"),
+        ("write_input", 0, "write to the input"),
+        ("jump", 0x101, "jump outside the image's code"),
+        ("trap", 0, "trap or undefined instruction in trap_body"),
+        ("spin", 0, "runaway loop in spin_body: no result after 100,000 instructions"),
+        ("recurse", 2000, "stack overflow in recurse_body"),
+    ],
+)
+def test_a_fault_stops_the_run_and_is_named(target, entry, n, message):
+    with pytest.raises(FirmwareFault, match=message):
+        run(target, entry, n)
+
+
+@every_target
+def test_watched_accesses_are_checked_to_the_byte(target):
+    run(target, "write_workspace", 12, watch_accesses=True)
+    with pytest.raises(FirmwareFault, match=r"just past the end of \.workspace"):
+        run(target, "write_workspace", 13, watch_accesses=True)
+    with pytest.raises(FirmwareFault, match="just before the input"):
+        run(target, "read_input", -1, watch_accesses=True)
+
+
+@every_target
+def test_an_unaligned_access_faults_only_where_the_core_does(target):
+    if target in ("cortex-m0plus", "rv32imc"):
+        with pytest.raises(FirmwareFault, match=f"unaligned .* {target} faults on it"):
+            run(target, "read_unaligned", 1, watch_accesses=True)
+    else:
+        assert run(target, "read_unaligned", 1, watch_accesses=True).outputs.tolist() == [[1] * 4]
+
+
+def test_a_fault_says_which_sample_caused_it():
+    inputs = np.zeros((5, 8), np.uint8)
+    inputs[3] = 1
+    with pytest.raises(FirmwareFault) as caught:
+        run("cortex-m4", "spin", inputs=inputs)
+    assert caught.value.sample == 3
+
+
+def test_ctrl_c_stops_an_endless_call():
+    image("cortex-m4")
+    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt):
+        run("cortex-m4", "spin", limit=10**11)
