@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from ikrt.errors import InputError
+from ikrt.features.cell_descriptor import Boxes, CellDescriptor, Floats
 from ikrt.features.oriented_edges import ORIENTATIONS, _edge_energy, as_image, pool_edges
-from ikrt.features.suard import Boxes, CellDescriptor, Floats
 
 
 class EdgeEnergy(CellDescriptor):
