@@ -13,7 +13,11 @@ SAMPLE_ROWS = 2048  # shapes are judged on a sample; the ends of a column come f
 SAMPLE_VALUES = 1 << 21  # columns are taken in groups, so that a sample holds no more than this
 # A column's crowding is the chance that two of its different values are less than a segment apart:
 # 0.12 if it is uniform, about 0.25 if Gaussian, 0.45 if exponential, and 1 with a huge outlier.
-MOST_CROWDING = 0.5
+# More than a limit calls for knots. Among many columns each matters less and knots cost more, so
+# the limit rises between these two widths.
+NARROW_AND_WIDE = (32, 256)
+MOST_CROWDING = (0.33, 0.75)
+MOST_BYTE_CROWDING = (0.33, 0.95)
 # Quantiles that crowd towards the ends, where rare faults are.
 LEVELS = (1 - np.cos(np.linspace(0, np.pi, SEGMENTS + 1))) / 2
 
@@ -39,7 +43,9 @@ def fit_encoder(
 
     kinds = np.full(X.shape[1], Kind.AFFINE, np.uint8)
     knots = np.linspace(lowest, highest, SEGMENTS + 1, axis=1, dtype=np.float64)
-    whole, two_valued, fits_bytes = np.zeros((3, X.shape[1]), bool)
+    whole, two_valued = np.zeros((2, X.shape[1]), bool)
+    byte_crowding = np.ones(X.shape[1])
+    limit = np.interp(X.shape[1], NARROW_AND_WIDE, MOST_CROWDING)
     rows = _balanced_sample(np.asarray(y), weights)
     step = SAMPLE_VALUES // len(rows)
     for start in range(0, X.shape[1], step):
@@ -50,8 +56,8 @@ def fit_encoder(
         two_valued[group] = np.all((sample == low) | (sample == high), axis=0) & (low < high)
         gaps = np.abs(sample - np.roll(sample, 1, axis=0))
         if X.dtype == np.uint8:
-            fits_bytes[group] = _crowding(gaps, U_RANGE / SEGMENTS) <= MOST_CROWDING
-        for column in np.flatnonzero(_crowding(gaps, (high - low) / SEGMENTS) > MOST_CROWDING):
+            byte_crowding[group] = _crowding(gaps, U_RANGE / SEGMENTS)
+        for column in np.flatnonzero(_crowding(gaps, (high - low) / SEGMENTS) > limit):
             kinds[start + column] = Kind.KNOTS
             knots[start + column] = _quantile_knots(sample[:, column], low[column], high[column])
 
@@ -61,6 +67,11 @@ def fit_encoder(
     middle = knots[two_valued, SEGMENTS // 2]
     knots[two_valued] = np.linspace(lowest[two_valued], middle, SEGMENTS + 1, axis=1)
     knots[whole] = np.ceil(knots[whole])
+
+    # Bytes that need no encoding at all are faster still, and are trained on without a copy.
+    if np.median(byte_crowding) <= limit:
+        limit = np.interp(X.shape[1], NARROW_AND_WIDE, MOST_BYTE_CROWDING)
+    fits_bytes = (byte_crowding <= limit) & ((highest - lowest >= 32) | (highest == lowest))
     kinds[fits_bytes] = Kind.IDENTITY
     knots[fits_bytes] = Encoder.identity(1).knots
     return Encoder(kinds, knots.astype(np.float32))

@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.svm import SVC
+
+from ikrt import AdditiveSVC, InputError
+from ikrt.learn.kernels import KERNELS, GeneralizedIntersection, kernel_function
+from tests.learn.problems import bumps
+
+X, Y = bumps()
+
+
+def gram(kernel, A, B):
+    return kernel_function(kernel)(A[:, None], B[None]).sum(axis=2)
+
+
+def papers_svm(X, y, kernel="intersection"):
+    return AdditiveSVC(kernel, solver="exact", encoder=None).fit(X, y)
+
+
+def assert_equal_margins(found, expected):
+    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-9 * np.abs(expected).max())
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(st.integers(4, 300), st.integers(1, 20), st.sampled_from([3, 10, 10**6]))
+def test_libsvms_own_decision_values_with_ties_and_values_out_of_range(rows, columns, levels):
+    X, y = bumps(rows, columns, seed=rows)
+    X = np.rint(X * levels) / levels - 0.2
+    new = np.vstack([X, 7 * X - 3, np.full((1, columns), -100), np.full((1, columns), 100)])
+    libsvm = SVC(kernel="precomputed").fit(gram("intersection", X, X), y)
+    expected = libsvm.decision_function(gram("intersection", new, X))
+
+    svm = papers_svm(X, y)
+    assert_equal_margins(svm.evaluator("exact").decision_function(new), expected)
+    assert_equal_margins(svm.evaluator("standard").decision_function(new), expected)
+
+
+@pytest.mark.parametrize(
+    "kernel", [*KERNELS, GeneralizedIntersection(2), lambda x, z: np.cos(x - z)]
+)
+def test_every_kernel_is_the_sum_over_its_support_vectors(kernel):
+    X, y = bumps(classes=3)
+    X[X < 0.2] = 0
+    svm = papers_svm(X, y, kernel)
+    expected = gram(kernel, X, X[svm.support_]) @ svm.dual_coef_.T + svm.intercept_
+    assert_equal_margins(svm.evaluator("standard").decision_function(X), expected)
+    assert_equal_margins(svm.decision_function(X), expected)
+
+
+@pytest.mark.parametrize("bins", [1, 7, 30, 1000])
+def test_bins_follow_the_curves(bins):
+    svm = papers_svm(X, Y)
+    new = 1.2 * bumps(seed=1)[0] - 0.1
+    lines, steps = np.full((2, len(new)), svm.intercept_[0])
+    for x, values in zip(new.T, svm.support_vectors_.T, strict=True):
+        edges = np.linspace(values.min(), values.max(), bins + 1)
+        at_edges = np.minimum(edges[:, None], values) @ svm.dual_coef_[0]
+        at_middles = np.minimum((edges[1:] + edges[:-1])[:, None] / 2, values) @ svm.dual_coef_[0]
+        lines += np.interp(x, edges, at_edges)
+        steps += at_middles[np.searchsorted(edges[1:-1], x, "right")]
+    linear, constant = svm.evaluator("linear", bins), svm.evaluator("constant", bins)
+    np.testing.assert_allclose(linear.decision_function(new), lines, atol=1e-5)
+    np.testing.assert_allclose(constant.decision_function(new), steps, atol=1e-5)
+    assert (linear.nbytes, constant.nbytes) == (5 * 8 * (bins + 1), 5 * 8 * bins)
+
+
+@pytest.mark.parametrize("method", ["standard", "exact", "linear", "constant"])
+def test_evaluators_apply_the_learned_encoder(method):
+    X, y = bumps(classes=4)
+    X = np.exp(10 * X) - 50
+    svm = AdditiveSVC(solver="exact").fit(X, y)
+    assert np.mean(svm.evaluator(method).predict(X) == svm.predict(X)) > 0.95
+
+
+@pytest.mark.parametrize(
+    ("settings", "arguments", "message"),
+    [
+        ({"solver": "tables"}, ["exact"], 'solver="exact"'),
+        ({"kernel": "chi2"}, ["exact"], "only intersection"),
+        ({}, ["cubic"], "method must be"),
+        ({}, ["exact", 30], "no bins"),
+        ({}, ["linear", 0], "bins must be"),
+        ({}, ["linear", 10**12], "bins must be"),
+    ],
+)
+def test_what_cannot_be_evaluated_is_refused(settings, arguments, message):
+    svm = AdditiveSVC(solver="exact").set_params(**settings).fit(X, Y)
+    with pytest.raises(InputError, match=message):
+        svm.evaluator(*arguments)
