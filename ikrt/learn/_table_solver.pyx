@@ -10,6 +10,7 @@ from libc.stdint cimport int32_t, uint8_t, uint64_t
 
 cdef enum:
     SEGMENTS = 16
+    MOST_SHRUNK_EPOCHS = 3  # work between complete passes
     CODES_BETWEEN_SIGNAL_CHECKS = 1 << 24
 
 # For each code, the weights of the table entries below and above it. In the first segment the
@@ -172,10 +173,10 @@ def descend(
 ):
     """Improve alpha and tables in place. Returns the bias, the epochs and whether it converged."""
     cdef Py_ssize_t columns = codes.shape[1], count = order.shape[0], active = count
-    cdef Py_ssize_t i, position, kept, visits = 0, work = 0
+    cdef Py_ssize_t i, position, kept, visits = 0, deadline = 0, work = 0
     cdef bint shared = sections.shape[1] == 256, converged = False, complete
     cdef double imbalance = 0, pull = 0  # sum alpha y, and sum alpha y to_centre
-    cdef double gradient, violation, updated, step, slack = INFINITY, goal = INFINITY
+    cdef double gradient, violation, error, updated, step, slack = INFINITY, goal = INFINITY
     cdef const uint8_t* row
     cdef float* curves = &tables[1, 0]
 
@@ -219,12 +220,13 @@ def descend(
             visits += active + 1
             active = kept
 
-            violation = max(violation, fabs(penalty * imbalance))
-            converged = complete and violation <= tol
             bias += penalty * imbalance
-            slack = min(0.5 * violation, 0.5)
+            error = max(violation, fabs(penalty * imbalance))
+            converged = complete and error <= tol
+            slack = min(0.5 * error, 0.5)
             if complete:
-                goal = max(0.7 * tol, 0.1 * violation)
-            if violation <= goal:
+                goal, deadline = max(0.7 * tol, 0.1 * error), visits + MOST_SHRUNK_EPOCHS * count
+            # The imbalance doesn't count here: perhaps only a resting row can remove it.
+            if violation <= goal or visits > deadline:
                 active = count
     return bias, visits / <double>count, converged

@@ -25,6 +25,7 @@ else:
 MAX_ROWS = 25_000  # a Gram matrix of 5 GB
 MAX_VALUES = 1 << 28  # 2 GB of rows in float64
 GRAM_BAND = 256
+MOST_COMMON_PART = 1000  # times the variance in feature space
 _PAIRINGS: dict[Any, _support_vectors.Pairing] = {
     np.minimum: _support_vectors.Pairing.INTERSECTION,
     kernels.chi2: _support_vectors.Pairing.CHI2,
@@ -157,13 +158,16 @@ def solve_exactly(
 ) -> tuple[SupportVectorSum, NDArray[np.intp], int]:
     """One SVM for each output's signs; the support vectors' rows; and libsvm's step count."""
     gram = _gram(kernel, X, weight)
-    # libsvm keeps the matrix in float32, where a large common part would drown the differences.
-    # The free bias makes that part irrelevant, so it is taken out.
     means = gram.mean(axis=0)
     if not np.isfinite(means).all():
         raise InputError("the kernel is not finite on these values")
-    gram -= means
-    gram -= (means - means.mean())[:, None]
+    # libsvm keeps the matrix in float32, where a large common part would drown the differences.
+    # The free bias makes that part irrelevant, so it is taken out.
+    if abs(means.mean()) > MOST_COMMON_PART * (gram.diagonal().mean() - means.mean()):
+        gram -= means
+        gram -= (means - means.mean())[:, None]
+    else:
+        means[:] = 0
 
     coefficients, bias, steps = np.zeros((len(outputs), len(X))), np.empty(len(outputs)), 0
     for output, signs in enumerate(track(outputs, "training")):

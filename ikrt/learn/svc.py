@@ -88,10 +88,11 @@ class AdditiveSVC(MarginClassifier):
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "intercept_")
+        return hasattr(self, "n_iter_")
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Train on an array, a DataFrame or a sparse matrix."""
+        vars(self).pop("n_iter_", None)  # if this fails, no part of an earlier fit may answer
         if self.solver not in DEFAULT_TOLERANCES:
             raise InputError(f'solver must be "tables" or "exact", not {self.solver!r}')
         if self.encoder not in ("auto", None):

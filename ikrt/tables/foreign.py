@@ -26,6 +26,7 @@ from ikrt.tables.tabulate import Terms, Values, column_quantiles, tabulate
 
 CHECKED_ROWS = 64
 TOLERANCE = 1e-5  # of the largest margin; float32 coefficients round at about 1e-7
+MOST_LOST = 0.03  # mean error of the sampled curves, over the margins' spread
 MAX_PROBED_COLUMNS = 2048  # probing column by column takes time in the square of their number
 
 Margins = Callable[[Values], Values]  # raw rows to (rows, outputs)
@@ -80,7 +81,20 @@ def float_model_of(estimator: Any, X: Any) -> FloatModel:
         raise _not_additive(name)
     non_negative = bool(quantiles.min() >= 0) and not _takes(margins, -1 - quantiles[-1:])
     guarded = partial(_within_domain, terms, quantiles)
-    return tabulate(guarded, bias, quantiles, non_negative, X.dtype == np.uint8)
+    try:
+        model = tabulate(guarded, bias, quantiles, non_negative, X.dtype == np.uint8)
+    except ValueError as error:
+        raise InputError(
+            f"{name} is undefined between the values of a column, as with categories: "
+            "encode those before the model, as yes/no columns"
+        ) from error
+    lost = np.abs(model.margins(real) - expected[: len(real)]).mean()
+    if not lost <= MOST_LOST * max(expected.std(axis=0).max(), 1e-3):
+        raise InputError(
+            f"{name} has curves that tables can't follow (margins differ by {lost:.2g}): "
+            "look for categories, or for an offset too large for float32"
+        )
+    return model
 
 
 def _unwrap(estimator: Any) -> Any:
@@ -135,12 +149,17 @@ def _negligible(errors: Values, margins: Values) -> bool:
     return bool(np.abs(errors).max() <= TOLERANCE * np.abs(margins).max())
 
 
+def _swap_values(rows: Values) -> Values:
+    """Rows 0 and 1, 2 and 3 and so on swap half of their values; the same half on every call."""
+    count, columns = rows.shape[-2:]
+    swap = np.random.default_rng(0).random((count // 2, columns)).repeat(2, axis=0) < 0.5
+    return np.where(swap, rows[..., np.arange(count) ^ 1, :], rows)
+
+
 def _check_additive(margins: Margins, rows: Values, expected: Values, name: str) -> None:
     """Two rows may swap any of their values without changing the sum of their margins."""
-    swap = np.random.default_rng(0).random(rows[::2].shape) < 0.5
-    swapped = margins(np.where(swap, rows[::2], rows[1::2]))
-    swapped = swapped + margins(np.where(swap, rows[1::2], rows[::2]))
-    if not _negligible(swapped - expected[::2] - expected[1::2], expected):
+    change = margins(_swap_values(rows)) - expected
+    if not _negligible(change[::2] + change[1::2], expected):
         raise _not_additive(name)
 
 
@@ -154,12 +173,15 @@ def _check_decisions(estimator: Any, rows: Any, margins: Values, name: str) -> N
 
 
 def _bias_if_exact(terms: Terms, rows: Values, expected: Values) -> Values | None:
+    """None unless the terms add up to the margins, and each follows its own column alone."""
     try:
-        rest = expected - terms(rows).sum(axis=2).T
+        shares = terms(rows)
+        strays = terms(_swap_values(rows)) - _swap_values(shares)
+        rest = expected - shares.sum(axis=2).T
     except (ValueError, IndexError, AttributeError):  # it isn't built as _pipeline_terms assumes
         return None
     bias = rest.mean(axis=0)
-    return bias if _negligible(rest - bias, expected) else None
+    return bias if _negligible(rest - bias, expected) and _negligible(strays, expected) else None
 
 
 def _pipeline_terms(steps: list[Any], rows: Any) -> Values:

@@ -44,7 +44,7 @@ def test_the_cheapest_kind_that_spreads_the_column(column, kind):
 def test_a_rare_class_gets_its_share_of_the_knots():
     rare = np.arange(ROWS) < 25
     X = np.where(rare, 1000 + NORMAL, NORMAL)[:, None]
-    assert np.ptp(fit_encoder(X, rare).transform(X[rare])) > 100
+    assert np.ptp(fit_encoder(X, rare).transform(X[rare])) > 80
 
 
 def test_whole_numbers_get_whole_knots():

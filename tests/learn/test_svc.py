@@ -17,8 +17,8 @@ X, Y = bumps()
 SOLVERS = ["tables", "exact"]
 
 
-def laplacian(x, z):
-    return np.exp(-3 * np.abs(x - z))
+def gaussian(x, z):
+    return np.exp(-3 * (x - z) ** 2)
 
 
 @parametrize_with_checks(
@@ -34,7 +34,7 @@ def test_scikit_learns_checks(estimator, check):
 
 @pytest.mark.parametrize("encoder", ["auto", None])
 @pytest.mark.parametrize(
-    "kernel", [*KERNELS, GeneralizedIntersection(0.5), GeneralizedIntersection(np.exp), laplacian]
+    "kernel", [*KERNELS, GeneralizedIntersection(0.5), GeneralizedIntersection(np.log1p), gaussian]
 )
 def test_both_solvers_agree_and_quantize(kernel, encoder):
     exact, tables = (

@@ -126,11 +126,21 @@ def test_a_negative_value_under_chi_squared_stays_an_error():
 
 
 @pytest.mark.filterwarnings("error")
-def test_named_columns_and_one_hot_categories():
-    table = pd.DataFrame({"speed": X[:, 0], "gear": np.floor(6 * X[:, 1]), "unused": X[:, 2]})
-    columns = make_column_transformer((OneHotEncoder(), ["gear"]), (StandardScaler(), ["speed"]))
-    estimator = make_pipeline(columns, LogisticRegression()).fit(table, Y)
+def test_named_columns_that_are_dropped_and_reordered():
+    table = pd.DataFrame(X[:, :3], columns=["speed", "slip", "unused"])
+    columns = make_column_transformer(
+        (MinMaxScaler(), ["slip", "speed"]), ("passthrough", ["slip"])
+    )
+    estimator = make_pipeline(columns, LogisticRegression()).fit(table, X[:, 0] > X[:, 1])
     assert_same_margins(float_model_of(estimator, table), estimator, table)
+
+
+@pytest.mark.parametrize("unknown", ["error", "ignore"])
+def test_categories_are_refused_rather_than_blurred(unknown):
+    gears = np.floor(6 * X)
+    estimator = make_pipeline(OneHotEncoder(handle_unknown=unknown), LinearSVC()).fit(gears, Y)
+    with pytest.raises(InputError, match=r"OneHotEncoder.*categories"):
+        float_model_of(estimator, gears)
 
 
 @pytest.mark.parametrize(
