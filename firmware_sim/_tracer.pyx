@@ -22,9 +22,11 @@ cdef enum:  # from unicorn.h
     PROT_READ = 1
     PROT_WRITE = 2
     PROT_EXEC = 4
+    ARM_CPSR = 3
 
 cdef enum:
     ARM_DATA_ABORT = 4  # QEMU's number for that exception
+    IT_BITS = 0x0600FC00
     PAGE_MASK = 0xFFF
     SIGNAL_INTERVAL = 1 << 21  # instructions between looks at Ctrl-C
 
@@ -60,7 +62,7 @@ cdef struct Block:  # a run of instructions that ends in a jump
 cdef struct Trace:
     void *engine
     stop_function emu_stop
-    register_function reg_read
+    register_function reg_read, reg_write
     const Region *regions
     Py_ssize_t n_regions
     Block *blocks  # one for each halfword of code
@@ -126,6 +128,17 @@ cdef void on_instruction(
     trace.highest_sp = max(trace.highest_sp, sp)
 
 
+cdef void leave_it_block(Trace *trace) noexcept nogil:
+    # Before a hook on a load or store, unicorn writes the state of a Thumb IT block to the CPSR.
+    # Translated code takes those bits to be zero, so they would condition the next block instead.
+    cdef uint32_t status
+    if trace.is_arm:
+        trace.reg_read(trace.engine, ARM_CPSR, &status)
+        if status & IT_BITS:
+            status &= ~<uint32_t> IT_BITS
+            trace.reg_write(trace.engine, ARM_CPSR, &status)
+
+
 cdef void on_exception(void *engine, uint32_t number, Trace *trace) noexcept nogil:
     # on_new_page has caught every other cause of a data abort.
     halt(trace, UNALIGNED if number == ARM_DATA_ABORT and trace.is_arm else EXCEPTION, 0, 0)
@@ -145,6 +158,8 @@ cdef uint8_t on_new_page(
     # unicorn takes its slow path for each store to a page that could hold code, and by default
     # every page could. Telling it which pages do makes code that stores several times faster.
     cdef Py_ssize_t i
+    if access != MEM_FETCH:
+        leave_it_block(trace)
     page.address = address
     page.permissions = 0
     for i in range(trace.n_regions):
@@ -162,6 +177,7 @@ cdef void on_access(
     void *engine, int access, uint64_t address, int size, int64_t value, Trace *trace
 ) noexcept nogil:
     cdef Py_ssize_t i
+    leave_it_block(trace)
     if trace.faults_on_unaligned and address & (size - 1):
         halt(trace, UNALIGNED, address, size)
     for i in range(trace.n_regions):
@@ -174,7 +190,6 @@ cdef void on_access(
 cdef class Tracer:
     cdef Trace trace
     cdef start_function emu_start
-    cdef register_function reg_write
     cdef memory_function mem_read, mem_write
     cdef hook_function hook_add
     cdef object arrays, interruption
@@ -191,7 +206,7 @@ cdef class Tracer:
         bint is_arm,
     ):
         self.emu_start = <start_function> <uintptr_t> functions("uc_emu_start")
-        self.reg_write = <register_function> <uintptr_t> functions("uc_reg_write")
+        self.trace.reg_write = <register_function> <uintptr_t> functions("uc_reg_write")
         self.mem_read = <memory_function> <uintptr_t> functions("uc_mem_read")
         self.mem_write = <memory_function> <uintptr_t> functions("uc_mem_write")
         self.hook_add = <hook_function> <uintptr_t> functions("uc_hook_add")
@@ -252,7 +267,7 @@ cdef class Tracer:
             while done < inputs.shape[0]:
                 for i in range(registers.shape[0]):
                     narrow = <uint32_t> registers[i, 1]
-                    self.reg_write(
+                    trace.reg_write(
                         trace.engine,
                         <int> registers[i, 0],
                         <void *> &registers[i, 1] if trace.wide_registers else <void *> &narrow,

@@ -20,24 +20,26 @@ STACK_BYTES = 64 * 1024
 UNSET = 0xA5
 
 
+@dataclass(frozen=True)
+class Run:
+    words: NDArray[np.int32]  # (calls, output words)
+    instructions: NDArray[np.int64]  # (calls,)
+    stack_bytes: int  # the deepest that the emulator's calls have gone, under `watch_stack`
+    profile: Counter[str]  # instructions by function, over all of the calls
+
+
 class FirmwareFault(RuntimeError):
     """The emulated program did something that would crash or hang a board."""
 
-    def __init__(self, message: str, sample: int = 0) -> None:
+    def __init__(self, message: str, run: Run) -> None:
         super().__init__(message)
-        self.sample = sample  # its place among the inputs of that run
-
-
-@dataclass(frozen=True)
-class Run:
-    outputs: NDArray[np.uint8]  # (samples, output bytes)
-    instructions: NDArray[np.int64]  # (samples,)
+        self.run = run  # the calls before the fault
 
 
 class Emulator:
     """One core with an image loaded. Its entry points have the signature
 
-        void entry(const void *input, void *output, uint32_t a, uint32_t b)
+        void entry(const void *input, int32_t *output, uint32_t a, uint32_t b)
 
     Instructions are always counted, outside the harness, and accesses are checked page by page.
     `watch_stack` reads the stack pointer at every instruction, which is 8 times slower.
@@ -113,17 +115,13 @@ class Emulator:
             counts,
             limit,
         )
+        words = outputs[:done].view(f"{order}i4").astype(np.int32)
+        run = Run(words, counts[:done], self._tracer.stack_bytes, self._take_profile())
         if done < len(rows):
-            raise FirmwareFault(self._describe_fault(limit), done)
-        return Run(outputs, counts)
+            raise FirmwareFault(self._describe_fault(limit), run)
+        return run
 
-    @property
-    def stack_bytes(self) -> int:
-        """The deepest that any call from the harness has gone, under `watch_stack`."""
-        return self._tracer.stack_bytes
-
-    def take_profile(self) -> Counter[str]:
-        """Instructions by function since the last profile was taken."""
+    def _take_profile(self) -> Counter[str]:
         blocks, start = self._tracer.blocks, self.image.section(".text").address
         profile: Counter[str] = Counter()
         for index in np.flatnonzero(blocks["visits"]).tolist():

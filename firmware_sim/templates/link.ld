@@ -6,7 +6,7 @@ SECTIONS
     .harness 0x07f00000 : { LONG(0) sim_exit = .; LONG(0) KEEP(*(.harness*)) }
 
     .text 0x08000000 : { *(.text .text.* .glue_7 .glue_7t) }
-    .rodata : { *(.rodata .rodata.* .srodata .srodata.* .sdata2 .sdata2.* .got .got2) }
+    .rodata : { *(.rodata .rodata.* .srodata .srodata.* .sdata2 .sdata2.* .data.rel.ro* .got .got2) }
 
     . = ALIGN(0x1000) + 0x18000000;
     .data . : { *(.data .data.* .sdata .sdata.*) }
@@ -14,7 +14,7 @@ SECTIONS
 
     /* What the caller lends to the model. */
     . = ALIGN(0x1000) + 0x01000000;
-    .handle . (NOLOAD) : { *(.handle) }
+    .boxes . (NOLOAD) : { *(.boxes) }
     . = ALIGN(0x1000) + 0x01000000;
     .workspace . (NOLOAD) : { *(.workspace) }
 

@@ -45,6 +45,18 @@ PROGRAM(leaf)
     return frame[n];
 }
 
+/* A conditional load that is the first touch of its page, then instructions that must all run. */
+PROGRAM(conditional_load)
+{
+    uint32_t value = 0;
+#if defined(__thumb2__)
+    __asm__ volatile("cmp %0, #0\n ite eq\n ldrbeq %0, [%1]\n movne %0, #7\n b 1f\n nop\n"
+                     "1: add.w %0, %0, #10\n add.w %0, %0, #100"
+                     : "+l"(value) : "l"(input) : "cc");
+#endif
+    return value;
+}
+
 /* Five instructions a turn, of mixed lengths where there are any, and one of them never applies. */
 PROGRAM(countdown)
 {

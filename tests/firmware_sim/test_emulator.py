@@ -27,25 +27,21 @@ def run(target, entry, n=0, inputs=ONES, limit=100_000, **watch):
 
 @every_target
 def test_floats_go_in_and_results_come_out_in_the_cores_byte_order(target):
-    outputs = run(target, "scale", inputs=np.array([[7.5, 3], [101.5, 70]], np.float32)).outputs
-    order = ">" if target == "powerpc-e500" else "<"
-    assert outputs.view(f"{order}u4").ravel().tolist() == [18, 7000]
+    inputs = np.array([[7.5, 3], [101.5, 70]], np.float32)
+    assert run(target, "scale", inputs=inputs).words.tolist() == [[18], [7000]]
 
 
 @every_target
 def test_instruction_counts_are_exact(target):
-    emulator = Emulator(image(target), 8, 4)
-    few, many = (emulator.run("countdown", ONES, 10**6, (n, 0)).instructions[0] for n in (1, 1001))
-    assert many - few == 5000
-    assert 6 <= few <= 9  # one turn and a return: none of the harness
-    assert emulator.take_profile() == {"countdown_body": few + many}
+    few, many = (run(target, "countdown", n) for n in (1, 1001))
+    assert many.instructions - few.instructions == 5000
+    assert 6 <= few.instructions <= 9  # one turn and a return: none of the harness
+    assert many.profile == {"countdown_body": many.instructions[0]}
 
 
 @every_target
 def test_the_stack_is_measured_even_where_nothing_is_written(target):
-    emulator = Emulator(image(target), 8, 4, watch_stack=True)
-    emulator.run("leaf", ONES, 1000, (999, 0))
-    assert 1000 <= emulator.stack_bytes <= 1040
+    assert 1000 <= run(target, "leaf", 999, watch_stack=True).stack_bytes <= 1040
 
 
 @every_target
@@ -83,7 +79,12 @@ def test_an_unaligned_access_faults_only_where_the_core_does(target):
         with pytest.raises(FirmwareFault, match=f"unaligned .* {target} faults on it"):
             run(target, "read_unaligned", 1, watch_accesses=True)
     else:
-        assert run(target, "read_unaligned", 1, watch_accesses=True).outputs.tolist() == [[1] * 4]
+        assert run(target, "read_unaligned", 1, watch_accesses=True).words == 0x01010101
+
+
+@pytest.mark.parametrize("watch", [False, True])
+def test_a_hook_inside_a_thumb_it_block_leaves_no_condition_behind(watch):
+    assert run("cortex-m4", "conditional_load", watch_accesses=watch).words.tolist() == [[111]]
 
 
 def test_a_fault_says_which_sample_caused_it():
@@ -91,7 +92,7 @@ def test_a_fault_says_which_sample_caused_it():
     inputs[3] = 1
     with pytest.raises(FirmwareFault) as caught:
         run("cortex-m4", "spin", inputs=inputs)
-    assert caught.value.sample == 3
+    assert len(caught.value.run.words) == 3
 
 
 def test_ctrl_c_stops_an_endless_call():
