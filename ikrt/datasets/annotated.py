@@ -29,7 +29,7 @@ def read_annotated(files: Sequence[str], image_folders: Sequence[Path] = ()) -> 
     texts = [Path(name) for name in files if name.lower().endswith((".txt", ".xml"))]
     formats = {path: format_of(path) for path in track(texts, "finding boxes")}
     format = next((name for name in FORMATS if name in formats.values()), None)
-    if format != "voc":
+    if format != "VOC":
         coco = [name for name in files if name.lower().endswith(".json") and is_coco(Path(name))]
         if len(coco) > 1:
             raise InputError(f"there are several COCO files: give one of {listed(sorted(coco))}")
@@ -63,9 +63,11 @@ def read_annotated(files: Sequence[str], image_folders: Sequence[Path] = ()) -> 
         image = _image_of(path, by_stem[tidy(path.stem)])
         if str(image) in frames:
             raise InputError(f"{image} has two annotation files: give only the folder of {path}")
-        names = class_names(path.parent) if format == "yolo" else None
+        names = class_names(path.parent) if format == "YOLO" else None
         frames[str(image)] = read_boxes(path, format, image, names)
-    frames |= {name: Frame(Path(name)) for name in _empty_frames(images, frames, format)}
+    frames |= {
+        name: Frame(Path(name), format=format) for name in _empty_frames(images, frames, format)
+    }
     return Frames(frames[name] for name in natural_order(frames))
 
 
@@ -101,7 +103,7 @@ def _empty_frames(images: list[str], annotated: dict[str, Frame], format: str) -
         folder = Path(name).parent
         if name in annotated:
             continue
-        if folder.name == "neg" or (format == "yolo" and folder in folders):
+        if folder.name == "neg" or (format == "YOLO" and folder in folders):
             empty.append(name)
         elif folder in folders:
             unlabelled.append(name)

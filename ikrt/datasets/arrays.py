@@ -22,7 +22,7 @@ from ikrt.datasets.columns import (
 )
 from ikrt.datasets.images import to_grey
 from ikrt.datasets.labels import listed
-from ikrt.datasets.types import MAX_CROP_BYTES, Crops, Table
+from ikrt.datasets.types import MAX_CROP_BYTES, Crops, Table, no_labels
 from ikrt.errors import InputError
 
 _SAMPLE_NAMES = ("x", "data", "features", "images", "arr_0")
@@ -50,7 +50,7 @@ def from_arrays(
         raise InputError("the rows or images of X differ in size") from error
     if not 2 <= X.ndim <= 4 or not X.size:
         raise InputError(f"X must be (rows, columns) or (images, height, width), not {X.shape}")
-    y = _labels(y, len(X), "label")
+    y = no_labels(len(X)) if y is None else _labels(y, len(X), "label")
     groups = None if groups is None else _labels(groups, len(X), "group")
     if X.ndim > 2:
         grey = X.ndim == 3 and X.dtype == np.uint8
@@ -61,14 +61,14 @@ def from_arrays(
             raise InputError(f"{len(names)} column names for {X.shape[1]} columns")
         X = select(X, names, request.schema)
         names = (request.schema and request.schema.names) or names
-    return Table(_features(X, names), y, names and tuple(names), groups)
+    return Table(_features(X, names), y, tuple(names) if names else None, groups)
 
 
 def from_columns(table: Any, request: Request) -> Table:
     """A DataFrame, a structured array or a matrix, with the labels in one of its columns."""
     header = list(table.columns) if hasattr(table, "columns") else table.dtype.names
     if header is None and table.ndim != 2:
-        raise InputError(f"an array of shape {table.shape} has no labels: save X and y in an .npz")
+        return from_arrays(table, None, request)
     if not len(table):
         raise InputError("the table has no rows")
     names = [*map(str, header)] if header else [*map(position_name, range(table.shape[1]))]
@@ -80,7 +80,7 @@ def from_columns(table: Any, request: Request) -> Table:
     check_shape(len(table), len(roles.features))
     X = np.column_stack([*map(column, roles.features)]) if header else table[:, roles.features]
     X = _features(X, [names[position] for position in roles.features])
-    y = _labels(column(roles.label), len(X), "label")
+    y = no_labels(len(X)) if roles.label is None else _labels(column(roles.label), len(X), "label")
     groups = None if roles.group is None else _labels(column(roles.group), len(X), "group")
     return make_table(X, y, groups, roles, request)
 
@@ -93,9 +93,10 @@ def read_npy(path: Path) -> NDArray[Any]:
 
 def read_npz(path: Path, request: Request) -> Table | Crops:
     """An .npz file with the arrays X and y, and perhaps `feature_names` and the groups."""
-    with _numpy_errors(), np.lib.npyio.NpzFile(path, allow_pickle=False) as file:
-        if sum(member.file_size for member in file.zip.infolist()) > MAX_CROP_BYTES:
+    with _numpy_errors(), zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_CROP_BYTES:
             raise InputError(f"it unpacks to more than the limit of {MAX_CROP_BYTES >> 30} GB")
+    with _numpy_errors(), np.load(path, allow_pickle=False) as file:
         if len(file) == 1:
             return from_columns(file[file.files[0]], request)
         labels = [request.label] if request.label else [*LABEL_NAMES, "arr_1"]
@@ -122,7 +123,7 @@ def _numpy_errors() -> Iterator[None]:
     except (ValueError, EOFError, MemoryError, TokenError, zipfile.BadZipFile, zlib.error) as error:
         if "object" in str(error).lower():
             raise InputError(
-                "it holds Python objects, and opening those can run code: save text with astype(str)"
+                "it holds Python objects, which could run code: save text with astype(str)"
             ) from error
         raise InputError(f"damaged, or not a NumPy file: {error}") from error
 

@@ -6,6 +6,7 @@ Each reader turns its format's pixel origin into `Frame`'s, where 0, 0 is the im
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError
@@ -32,11 +33,11 @@ _PASCAL_ORIGIN = re.compile(rf"Top left pixel co-ordinates\s*:\s*{_POINT}")
 _PASCAL_SIZE = re.compile(r"Image size[^:\n]*:\s*(\d+)\s*x\s*(\d+)")
 _NUMBER = r"[ \t]+[-+]?[\d.][\d.,eE+-]*"
 _SIGNS = {
-    "voc": re.compile(r"<annotation[\s>]"),
-    "pascal": re.compile(r"PASCAL Annotation Version|Bounding box for object"),
-    "bbgt": re.compile(r"%\s*bbGt"),
-    "kitti": re.compile(rf"^[ \t]*[^\W\d][\w-]*(?:{_NUMBER}){{14,15}}[ \t]*$", re.M),
-    "yolo": re.compile(rf"^[ \t]*\d+(?:\.0*)?(?:{_NUMBER}){{4,}}[ \t]*$", re.M),
+    "VOC": re.compile(r"<annotation[\s>]"),
+    "PASCAL": re.compile(r"PASCAL Annotation Version|Bounding box for object"),
+    "bbGt": re.compile(r"%\s*bbGt"),
+    "KITTI": re.compile(rf"^[ \t]*[^\W\d][\w-]*(?:{_NUMBER}){{14,15}}[ \t]*$", re.M),
+    "YOLO": re.compile(rf"^[ \t]*\d+(?:\.0*)?(?:{_NUMBER}){{4,}}[ \t]*$", re.M),
 }
 FORMATS = tuple(_SIGNS)
 
@@ -65,15 +66,18 @@ def format_of(path: Path) -> str | None:
 def read_boxes(path: Path, format: str, image: Path, names: Sequence[str] | None = None) -> Frame:
     """An image's frame, from its annotation file. `names` are YOLO's class names."""
     check_file_size(path, MAX_ANNOTATION_BYTES)
-    if format == "yolo":
-        return make_frame(image, _yolo(path, image, names), path)
-    if format in ("voc", "pascal"):
-        return make_frame(image, (_voc if format == "voc" else _pascal)(path, image), path)
-    return make_frame(image, (_bbgt if format == "bbgt" else _kitti)(path), path)
+    readers = {
+        "VOC": partial(_voc, path, image),
+        "PASCAL": partial(_pascal, path, image),
+        "bbGt": partial(_bbgt, path),
+        "KITTI": partial(_kitti, path),
+        "YOLO": partial(_yolo, path, image, names),
+    }
+    return make_frame(image, readers[format](), path, format)
 
 
 def make_frame(
-    image: Path, boxes: Iterable[Box], source: Path, image_id: int | str | None = None
+    image: Path, boxes: Iterable[Box], source: Path, format: str, image_id: int | str | None = None
 ) -> Frame:
     """The frame that holds these boxes."""
     found = list(boxes)
@@ -91,6 +95,7 @@ def make_frame(
         np.array([box.ignore or not box.width * box.height for box in found], bool),
         np.array([box.visible for box in found], np.float64),
         image_id,
+        format,
     )
 
 

@@ -1,7 +1,7 @@
 """COCO JSON: annotations in, detections out. Its boxes are `Frame`'s already."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 
 from ikrt.datasets.boxes import Box, check_annotated_size, make_frame
 from ikrt.datasets.folders import IMAGE_FOLDERS, subfolders
-from ikrt.datasets.labels import tidy
+from ikrt.datasets.labels import listed, tidy
 from ikrt.datasets.text import check_file_size
-from ikrt.datasets.types import Frame, Frames
+from ikrt.datasets.types import Frames
 from ikrt.errors import InputError
 from ikrt.progress import track
 
 MAX_COCO_BYTES = 1 << 30
+_PEOPLE = ("person", "pedestrian")
 
 
 @dataclass(frozen=True)
@@ -57,18 +58,34 @@ def read_coco(path: Path, image_folders: Iterable[Path] = ()) -> Coco:
         raise InputError(f"{path} is not COCO annotations: {error}") from error
 
 
-def coco_results(frame: Frame, detections: NDArray[np.float64], category_id: int) -> list[Any]:
-    """One frame's rows of x, y, width, height, score as entries of a COCO results file.
+def coco_results(
+    images: Sequence[Path], boxes: Sequence[NDArray[np.float64]], label: str, source: Coco | None
+) -> list[dict[str, Any]]:
+    """Each image's rows of x, y, width, height, score, as a COCO results file lists them.
 
-    Without an id from a COCO file, the image's id is its file's stem, as a number if it is one.
+    Ids are the source's. Without one, an image's id is its file's stem and the category is 1.
     """
-    stem = frame.path.stem
-    own_id = int(stem) if stem.isdecimal() else stem
-    image_id = own_id if frame.image_id is None else frame.image_id
+    if source is None:
+        category = 1
+        ids: list[Any] = [int(p.stem) if p.stem.isdecimal() else p.stem for p in images]
+        if len(set(ids)) < len(ids):
+            raise InputError("two images have the same name: give a COCO file that lists their ids")
+    else:
+        ids = [frame.image_id for frame in source.frames]
+        category = _category_id(label, source.category_ids)
     return [
-        {"image_id": image_id, "category_id": category_id, "bbox": box, "score": score}
-        for *box, score in detections.tolist()
+        {"image_id": image_id, "category_id": category, "bbox": box, "score": score}
+        for image_id, rows in zip(ids, boxes, strict=True)
+        for *box, score in rows.tolist()
     ]
+
+
+def _category_id(label: str, ids: dict[str, int]) -> int:
+    synonyms = _PEOPLE if label.casefold() in _PEOPLE else (label.casefold(),)
+    matches = [number for name, number in ids.items() if name.casefold() in synonyms]
+    if not matches and len(ids) != 1:
+        raise InputError(f"the model finds {label!r}, which isn't among {listed(ids)}")
+    return (matches or [*ids.values()])[0]
 
 
 def _parse(content: Any, path: Path, image_folders: list[Path]) -> Coco:
@@ -92,7 +109,7 @@ def _parse(content: Any, path: Path, image_folders: list[Path]) -> Coco:
         file = _find(image["file_name"], folders, path)
         width, height = (float(image.get(side) or 0) for side in ("width", "height"))
         check_annotated_size(file, width, height, path)
-        frames.append(make_frame(file, boxes[str(image["id"])], path, image["id"]))
+        frames.append(make_frame(file, boxes[str(image["id"])], path, "COCO", image["id"]))
     ids = {tidy(category["name"]): category["id"] for category in content["categories"]}
     return Coco(Frames(frames), ids)
 

@@ -27,7 +27,7 @@ _SHORTEST_COUNT = 10
 
 @dataclass(frozen=True)
 class Schema:
-    """The columns that a model was trained on, and that later tables must supply."""
+    """The columns that a model was trained on, which later tables must supply."""
 
     count: int
     names: tuple[str, ...] | None = None
@@ -49,7 +49,7 @@ class Roles:
 
     names: Sequence[str]
     has_header: bool
-    label: int
+    label: int | None
     group: int | None
     features: list[int]
     left_out: list[int]
@@ -87,6 +87,7 @@ def assign_roles(names: Sequence[str], has_header: bool, request: Request) -> Ro
     free = [position for position in range(len(names)) if position not in taken]
     left_out = [position for position in free if _ID.fullmatch(names[position])]
 
+    label: int | None
     if request.label is not None:
         label = finder.require(request.label, "label")
         if label in taken:
@@ -94,15 +95,20 @@ def assign_roles(names: Sequence[str], has_header: bool, request: Request) -> Ro
     else:
         usual = [schema.label] if schema and schema.label else []
         named = [p for p in map(finder.find, [*usual, *LABEL_NAMES]) if p in free]
-        others = sorted(set(free) - set(left_out)) or free
-        if not named and (not others or (wanted and len(others) > 1)):
+        others = sorted(set(free) - set(left_out))
+        if named:
+            label = named[0]
+        elif schema and (len(others) != 1 if wanted else len(others) == schema.count):
+            label = None
+        elif others:
+            label = others[-1]
+        else:
             raise InputError("can't tell which column holds the labels: name it with --label")
-        label = named[0] if named else others[-1]
 
     left_out = [position for position in left_out if position != label]
     features = wanted or sorted(set(free) - {label, *left_out})
     if not features:
-        raise InputError(f"there is no column of features beside the label {names[label]!r}")
+        raise InputError(f"none of the columns is left as a feature: {listed(names)}")
     return Roles(names, has_header, label, group, features, left_out, wanted is not None)
 
 
@@ -129,7 +135,8 @@ def make_table(
             left_out += sorted(set(names) - set(kept))
             X, names = np.ascontiguousarray(X[:, keep]), kept
     columns = tuple(names) if roles.has_header or left_out else None
-    return Table(X, y, columns, groups, label=roles.names[roles.label], left_out=tuple(left_out))
+    label = None if roles.label is None else roles.names[roles.label]
+    return Table(X, y, columns, groups, label=label, left_out=tuple(left_out))
 
 
 def _numbers_rows(name: str, values: NDArray[Any]) -> bool:

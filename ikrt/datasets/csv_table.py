@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ikrt.datasets.columns import Request, Roles, assign_roles, check_shape, make_table
 from ikrt.datasets.csv_layout import Layout, find_decimal_mark, find_layout, split_rows
 from ikrt.datasets.numbers import MISSING, decimal_marks, parse_number
-from ikrt.datasets.types import Table
+from ikrt.datasets.types import Table, no_labels
 from ikrt.errors import InputError
 from ikrt.progress import track
 
@@ -66,7 +66,7 @@ def _read_rows(
     blocks, words, count = [], [], 0
     for chunk in track(chunks, "reading rows"):
         chunk.index += layout.skipped_rows + 1
-        chunk = _without_blank_rows(chunk, layout.cells[roles.label])
+        chunk = _without_blank_rows(chunk, layout.cells[roles.features[0]])
         count += len(chunk)
         check_shape(count, len(roles.features))
         stray = chunk[margins].notna().any(axis=1)
@@ -77,16 +77,20 @@ def _read_rows(
         words.append(chunk.iloc[:, texts])
     if not count:
         raise InputError("there are no rows below the header")
-    y, *groups = (_words(column) for _, column in pd.concat(words).items())
-    return np.concatenate(blocks), y, groups[0] if groups else None
+    found = dict(zip(texts, (_words(c) for _, c in pd.concat(words).items()), strict=True))
+    y = no_labels(count) if roles.label is None else found[roles.label]
+    return np.concatenate(blocks), y, None if roles.group is None else found[roles.group]
 
 
-def _without_blank_rows(chunk: pd.DataFrame, label: int) -> pd.DataFrame:
-    unlabelled = chunk[chunk[label].fillna("").str.strip() == ""]
-    if unlabelled.empty:
+def _without_blank_rows(chunk: pd.DataFrame, feature: int) -> pd.DataFrame:
+    def is_blank(cell: Any) -> bool:
+        return pd.isna(cell) or not str(cell).strip()
+
+    first = chunk[feature]
+    suspects = chunk[first.isna() if first.dtype.kind in "fiub" else first.map(is_blank)]
+    if suspects.empty:
         return chunk
-    blank = unlabelled.astype(object).fillna("").map(lambda cell: not str(cell).strip())
-    return chunk.drop(unlabelled.index[blank.all(axis=1)])
+    return chunk.drop(suspects.index[suspects.map(is_blank).all(axis=1)])
 
 
 def _numbers(cells: pd.DataFrame, decimal: str) -> NDArray[np.float64]:

@@ -57,11 +57,12 @@ def read_image(path: StrPath) -> Pixels:
     pixels = _read_small_pgm(path)
     if pixels is not None:
         return pixels
-    with open_upright(path) as image:
-        if image.mode.startswith(_DEEP_MODES):
-            return to_grey(np.asarray(image))
-        image.info.pop("transparency", None)
-        return np.array(image if image.mode == "L" else image.convert("L"))
+    return np.array(_decode(path, "L"))
+
+
+def read_colour(path: StrPath) -> "Image":
+    """The same picture as `read_image`, in RGB, to draw on."""
+    return _decode(path, "RGB")
 
 
 def image_size(path: StrPath) -> Size:
@@ -74,16 +75,6 @@ def image_size(path: StrPath) -> Size:
         tagged = image.format != "TIFF" and "exif" in image.info
         sideways = tagged and image.getexif().get(_EXIF_ORIENTATION) in (5, 6, 7, 8)
         return (image.height, image.width) if sideways else image.size
-
-
-@contextmanager
-def open_upright(path: StrPath) -> Iterator["Image"]:
-    """The decoded file, in its own colours. A failure inside the block names the file."""
-    from PIL import ImageOps
-
-    with _open(path) as image:
-        ImageOps.exif_transpose(image, in_place=True)
-        yield image
 
 
 def to_grey(array: ArrayLike) -> Pixels:
@@ -137,7 +128,7 @@ def _check_size(width: int, height: int) -> None:
 
 
 def _read_small_pgm(path: StrPath) -> Pixels | None:
-    """Crop sets come as thousands of raw PGMs, which this reads several times faster than Pillow."""
+    """Crop sets come as thousands of raw PGMs. This reads them faster than Pillow opens them."""
     if not os.fspath(path).endswith(".pgm"):
         return None
     with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path costs as much as the read)
@@ -149,6 +140,17 @@ def _read_small_pgm(path: StrPath) -> Pixels | None:
     if not 0 < width * height <= len(content) - header.end():
         return None
     return np.ndarray((height, width), np.uint8, bytearray(content), header.end())
+
+
+def _decode(path: StrPath, mode: str) -> "Image":
+    from PIL import Image, ImageOps
+
+    with _open(path) as image:
+        ImageOps.exif_transpose(image, in_place=True)
+        if image.mode.startswith(_DEEP_MODES):
+            return Image.fromarray(to_grey(np.asarray(image))).convert(mode)
+        image.info.pop("transparency", None)
+        return image.convert(mode)
 
 
 @contextmanager

@@ -30,7 +30,8 @@ def load(
     """Read a path, several paths, a DataFrame, or (X, y) with rows or images in X.
 
     `label` and `group` name a table's columns; with (X, y), `group` may be each sample's group.
-    With a `schema`, a table's columns are matched to it by name.
+    With a `schema`, a table's columns are matched to it by name. Data may come without labels:
+    see `types.is_labelled`.
     """
     groups = None if isinstance(group, str | int | None) else group
     request = Request(label, group if groups is None else None, schema)
@@ -38,7 +39,9 @@ def load(
         return replace(data, X=select(data.X, data.columns, schema), columns=schema.names)
     if isinstance(data, Dataset):
         return data
-    if hasattr(data, "columns"):
+    if hasattr(data, "columns") or isinstance(data, np.ndarray):
+        if groups is not None:
+            raise InputError("for a whole table, the group is the name of a column")
         return from_columns(data, request)
     items = [data] if isinstance(data, str | os.PathLike) else data
     if isinstance(items, list | tuple) and items:
@@ -56,8 +59,8 @@ def _read_paths(paths: list[Path], request: Request) -> Dataset:
     for path in paths:
         if not path.exists():
             raise InputError(f"{path}: no such file or folder")
-        if path.is_file() and is_image(path.name):
-            raise InputError(f"{path} is one image, without a label: give a folder of classes")
+    if all(path.is_file() and is_image(path.name) for path in paths):
+        return _from_classes({"": [*map(str, paths)]})
     if len({path.resolve() for path in paths}) < len(paths):
         raise InputError("the same data is given twice")
     tables = [path for path in paths if not path.is_dir() and path.suffix.lower() != ".json"]
@@ -93,15 +96,10 @@ def _is_bare(folder: Path, files: list[str]) -> bool:
 
 
 def _read_bare_folders(files: dict[Path, list[str]]) -> Crops | Windows:
-    classes = defaultdict(list)
+    classes: dict[str, list[str]] = defaultdict(list)
     for folder, names in files.items():
         classes[tidy(folder.name)] += natural_order(filter(is_image, names))
-    if len(classes) < 2:
-        raise InputError(
-            f"{next(iter(files))} holds images but no labels: give the folder that has a subfolder"
-            " for each class, or that has the annotations too"
-        )
-    return _from_classes(classes)
+    return _from_classes(classes if len(classes) > 1 else {"": classes.popitem()[1]})
 
 
 def _read_folder(root: Path, files: list[str], image_folders: list[Path]) -> Dataset:

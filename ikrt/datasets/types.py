@@ -18,6 +18,16 @@ MAX_CROP_BYTES = 8 << 30
 _FILES_PER_TASK = 256
 
 
+def no_labels(count: int) -> NDArray[np.str_]:
+    """The `y` of samples that came without labels. No real label is empty."""
+    return np.full(count, "")
+
+
+def is_labelled(samples: "Table | Crops") -> bool:
+    """Whether every sample has a label."""
+    return samples.y.dtype.kind != "U" or bool((samples.y != "").all())
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """Rows of numbers, with a label each."""
@@ -108,6 +118,7 @@ class Frame:
     ignore: NDArray[np.bool_] = field(default_factory=lambda: np.empty(0, bool))
     visible: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))  # fraction, or 1
     image_id: int | str | None = None  # as a COCO file gave it
+    format: str = ""  # of the annotation, such as "bbGt"
 
 
 class Frames(tuple[Frame, ...]):
