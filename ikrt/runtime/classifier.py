@@ -1,44 +1,132 @@
-"""Runs a blob's encoder and tables over batches."""
+"""Runs an encoder and tables over batches: lays their arrays out, and cuts batches into pieces."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
+
+from ikrt.runtime import threads
+from ikrt.runtime.cpu import fastest
+
+if TYPE_CHECKING:
+    from ikrt.runtime import _classifier
+else:
+    _classifier = fastest("ikrt.runtime._classifier")
+
+CONST16, LINEAR16, WIDE = range(3)
+IDENTITY, AFFINE, KNOTS, STEP = range(4)
+NATIVE_TYPES = frozenset(map(np.dtype, [np.uint8, np.uint16, np.float32, np.float64]))
+SEARCH_ORDER = [8, 4, 12, 2, 6, 10, 14, 1, 3, 5, 7, 9, 11, 13, 15, 0]  # the last is padding
+TILE_ROWS = 32
+# A piece is this many table lookups, a fraction of a millisecond: worth waking a thread for,
+# and no wait after Ctrl-C. Encoding a value costs about as much as two.
+PIECE_LOOKUPS = 1 << 23
+# Scores on their way to labels, and converted inputs, go in pieces that stay in the cache.
+CACHED_VALUES = 1 << 16
+
+Kernel = Callable[[NDArray[Any], NDArray[Any]], bool]
+
+
+class InvalidValueError(Exception):
+    """A value is NaN, infinite, or negative where it mustn't be. The caller finds out which."""
 
 
 class Classifier:
-    def __init__(self, fixed: Any) -> None:
-        self.fixed = fixed
+    """The arrays are FixedModel's and its encoder's.
 
-    def encode(self, rows: Any) -> Any:
-        m, e = self.fixed, self.fixed.encoder
-        with np.errstate(all="ignore"):
-            x = (rows if rows.shape[1] == len(e) else rows[:, m.columns]).astype(np.float32)
-            if not np.isfinite(x).all() or (m.non_negative and (x < 0).any()):
-                return None
-            codes = np.empty(x.shape, np.uint16)
-            for i, (kind, k, s) in enumerate(zip(e.kinds, e.knots, e.scales, strict=True)):
-                j = np.searchsorted(k[1:16], x[:, i], "right") if kind == 2 else 0
-                p = np.nan_to_num((x[:, i] - k[j]) * s[j]) if kind else x[:, i]
-                c = 4096 * j + np.floor(256 * np.clip(p, 0, 16 if kind == 2 else 256))
-                codes[:, i] = 65280 * (x[:, i] >= k[16]) if kind == 3 else np.minimum(c, 65535)
-        return codes if m.layout == "wide" else (codes >> 8).astype(np.uint8)
+    Rows are 2-D and real, and have either every input column or only those that features read.
+    """
 
-    def scores(self, codes: Any, out: Any) -> Any:
-        m = self.fixed
-        w = 65536 // (m.tables.shape[2] - 1) if m.layout == "wide" else 16
-        result = np.empty((len(codes), len(m.bias)), np.int32)
-        for a in range(0, len(codes), 256):
-            h, low = np.divmod(codes[a : a + 256].astype(np.int32), w)
-            h += np.arange(codes.shape[1]) * m.tables.shape[2]
-            for o, t in enumerate(m.tables.reshape(len(m.bias), -1)):
-                term = t[h] if m.layout == "const16" else t[h] * (w - low) + t[h + 1] * low
-                term = (term + w // 2) // w if m.layout == "wide" else term
-                result[a : a + 256, o] = term.sum(1) + m.bias[o]
-        if out is None:
-            return result[:, 0] if len(m.bias) == 1 else result
-        out[...] = result.reshape(out.shape)
-        return out
+    def __init__(
+        self,
+        layout: int,
+        tables: NDArray[Any],
+        bias: NDArray[np.int32],
+        n_inputs: int,
+        columns: NDArray[np.int32],
+        kinds: NDArray[np.uint8],
+        knots: NDArray[np.float32],
+        scales: NDArray[np.float32],
+        non_negative: bool,
+    ) -> None:
+        self.n_outputs, self.n_features, entries = tables.shape
+        self.code_type = np.dtype(np.uint16 if layout == WIDE else np.uint8)
+        self.score_shape = () if self.n_outputs == 1 else (self.n_outputs,)
+        self._columns = np.ascontiguousarray(columns, np.int32)
+        self._row_cost = (self.n_features + 8) * (self.n_outputs + 2)
+        tables = np.ascontiguousarray(tables, "<i2" if layout == WIDE else np.int8)
+        halves = (
+            tables.view("<u2").astype(np.uint32) if layout == WIDE else np.empty((0, 0, 1), "I")
+        )
+        lines = np.stack([np.where(kinds == STEP, knots[:, -1], knots[:, 0]), scales[:, 0]], axis=1)
+        lines[kinds == IDENTITY] = 0, 1
+        records = np.hstack([knots[:, SEARCH_ORDER], knots[:, :-1], scales], dtype=np.float32)
+        self._kernels = _classifier.Kernels(
+            layout,
+            entries.bit_length() - 1,
+            tables.view(np.uint8),
+            halves[:, :, :-1] | halves[:, :, 1:] << 16,
+            np.ascontiguousarray(bias, np.int32),
+            n_inputs,
+            self._columns,
+            np.arange(self.n_features, dtype=np.int32),
+            np.ascontiguousarray(kinds, np.uint8),
+            np.ascontiguousarray(lines, np.float32),
+            np.ascontiguousarray(records).view(np.uint32),
+            non_negative,
+        )
 
-    def score_rows(self, rows: Any) -> Any:
-        codes = self.encode(rows)
-        return None if codes is None else self.scores(codes, None)
+    def scores(self, codes: NDArray[Any], out: NDArray[np.int32]) -> None:
+        if codes.itemsize > 1 and not codes.flags.aligned:
+            codes = codes.copy()
+        if len(codes) * self._row_cost <= PIECE_LOOKUPS:
+            self._kernels.score_codes(codes, out)
+        else:
+            self._in_pieces(self._kernels.score_codes, codes, out)
+
+    def encode(self, rows: NDArray[Any]) -> NDArray[Any]:
+        codes = np.empty((len(rows), self.n_features), self.code_type)
+        self._in_pieces(self._kernels.encode, rows, codes)
+        return codes
+
+    def decide(
+        self,
+        rows: NDArray[Any],
+        finish: Callable[[NDArray[np.int32], NDArray[Any]], object],
+        out: NDArray[Any],
+    ) -> None:
+        """Score raw rows piece by piece, and have finish(scores, piece of out) make the results."""
+
+        def kernel(some_rows: NDArray[Any], some_out: NDArray[Any]) -> bool:
+            scores = np.empty((len(some_rows), *self.score_shape), np.int32)
+            valid = self._kernels.score_rows(some_rows, scores)
+            finish(scores, some_out)
+            return valid
+
+        self._in_pieces(kernel, rows, out, self.n_outputs)
+
+    def _in_pieces(
+        self, kernel: Kernel, rows: NDArray[Any], out: NDArray[Any], held_per_row: int = 0
+    ) -> None:
+        native = rows.dtype in NATIVE_TYPES and rows.flags.aligned
+        step = PIECE_LOOKUPS // self._row_cost
+        if held := max(held_per_row, 0 if native else self.n_features):
+            step = min(step, CACHED_VALUES // held)
+        step += TILE_ROWS - step % TILE_ROWS
+
+        def run(start: int) -> None:
+            piece = rows[start : start + step]
+            if not kernel(piece if native else self._floats(piece), out[start : start + step]):
+                raise InvalidValueError
+
+        if len(rows) <= step:
+            run(0)
+        else:
+            worthwhile = len(rows) * self._row_cost // PIECE_LOOKUPS
+            threads.for_each(run, range(0, len(rows), step), min(threads.count(), worthwhile))
+
+    def _floats(self, rows: NDArray[Any]) -> NDArray[np.float32]:
+        used = rows if rows.shape[1] == self.n_features else rows[:, self._columns]
+        with np.errstate(over="ignore"):
+            return used.astype(np.float32)

@@ -3,15 +3,15 @@
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, get_args
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ikrt.atomic import StrPath, write_file
 from ikrt.errors import InputError
-from ikrt.runtime.classifier import Classifier
+from ikrt.runtime.classifier import Classifier, InvalidValueError
 from ikrt.tables import blob, model_file
 from ikrt.tables.fixed_model import FixedModel, Layout
 from ikrt.tables.float_model import FloatModel
@@ -20,13 +20,14 @@ from ikrt.tables.model_inputs import (
     as_crops,
     as_rows,
     block_slices,
+    describe_invalid_value,
     is_sparse,
-    refuse_value,
     used_columns,
 )
 from ikrt.tables.rounding import round_half_away
 
-INT32_MAX = 2**31 - 1
+INT32 = np.dtype(np.int32)
+RowFunction = Callable[[NDArray[Any]], NDArray[Any]]
 
 
 class Model:
@@ -76,27 +77,36 @@ class Model:
 
     def encode(self, X: Any) -> NDArray[Any]:
         """(n, features) codes: uint8, or uint16 in the wide layout."""
-        if self.fixed.descriptor is None:
-            return self._run(self._runtime.encode, X)
-        return self._over_inputs(X, self._codes_of_crops)
+        return self._apply(self._runtime.encode, X)
 
     def scores(self, codes: ArrayLike, out: NDArray[np.int32] | None = None) -> NDArray[np.int32]:
-        """The firmware's int32 scores: (n,) for two classes, otherwise (n, classes)."""
-        codes = as_codes(codes, np.uint16 if self.layout == "wide" else np.uint8, "codes")
-        if codes.ndim == 1:
-            return self._runtime.scores(codes[None], None)[0]
-        return self._runtime.scores(codes, out)
+        """The firmware's int32 scores: (n,) for two classes, otherwise (n, classes).
+
+        Given `out`, this allocates no array.
+        """
+        runtime = self._runtime
+        if type(codes) is not np.ndarray or codes.dtype is not runtime.code_type:
+            codes = as_codes(codes, runtime.code_type, "codes")
+        shape = codes.shape
+        if not 0 < len(shape) < 3 or shape[-1] != runtime.n_features:
+            raise InputError(
+                f"scores takes rows of {runtime.n_features} codes from encode, not shape {shape}"
+            )
+        shape = shape[:-1] + runtime.score_shape
+        scores = np.empty(shape, INT32) if out is None else _checked_out(out, shape)
+        if codes.ndim == 2:
+            runtime.scores(codes, scores)
+            return scores
+        runtime.scores(codes[None], scores[None])
+        return scores if out is not None else scores[()]
 
     def decision_function(self, X: Any) -> NDArray[np.float64]:
         """Scores in SVM margin units. With two classes, the second is predicted above zero."""
-        scores = self._scores_of(X)
-        if self.fixed.threshold:
-            scores = np.subtract(scores, self.fixed.threshold, dtype=np.float64)
-        return scores / self.fixed.scale
+        return self._decide(X, self._margins, np.float64, self._runtime.score_shape)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Labels, of the type that the model was trained with."""
-        return self._labels(self._scores_of(X), self.fixed.threshold)
+        return self._decide(X, self._labels, self.classes.dtype, ())
 
     def out_of_range(self, X: Any) -> NDArray[np.bool_]:
         """For each row, whether a value was clamped where the estimator's curve keeps changing.
@@ -111,20 +121,17 @@ class Model:
             rounded = values.astype(np.float32)
             return ((rounded < low) | (rounded > high)).any(axis=1)
 
-        return self._over_values(X, clamped)
+        return self._apply_to_values(clamped, X)
 
     def float_decision_function(self, X: Any) -> NDArray[np.float64]:
         """`decision_function` as it was before rounding."""
-        if self.float_model is None:
-            raise InputError("a blob holds no float model: load the .ikrt file instead")
-        n = len(self.fixed.columns)
-        compact = replace(self.float_model, n_inputs=n, columns=np.arange(n, dtype=np.int32))
-        margins = self._over_values(X, compact.decision_function)
+        margins = self._apply_to_values(self._compact_float_model.decision_function, X)
         return margins - self.fixed.threshold / self.fixed.scale
 
     def float_predict(self, X: Any) -> NDArray[Any]:
         """`predict` as it was before rounding."""
-        return self._labels(self.float_decision_function(X), 0)
+        margins = self.float_decision_function(X)
+        return self.classes.take(margins.argmax(axis=-1) if len(self.classes) > 2 else margins > 0)
 
     def with_threshold(self, margin: float) -> "Model":
         """A copy that predicts the second class above this margin. The tables stay as they are."""
@@ -134,7 +141,7 @@ class Model:
             )
         if not math.isfinite(margin):
             raise InputError(f"the threshold must be finite, not {margin}")
-        score = np.clip(float(margin) * self.fixed.scale, -INT32_MAX, INT32_MAX)
+        score = np.clip(float(margin) * self.fixed.scale, -blob.MAX_SCORE, blob.MAX_SCORE)
         fixed = replace(self.fixed, threshold=int(round_half_away(score)))
         return Model(fixed, self.float_model, self.classes, self.feature_names, self.provenance)
 
@@ -157,7 +164,26 @@ class Model:
 
     @cached_property
     def _runtime(self) -> Classifier:
-        return Classifier(self.fixed)
+        fixed, encoder = self.fixed, self.fixed.encoder
+        return Classifier(
+            get_args(Layout).index(fixed.layout),
+            fixed.tables,
+            fixed.bias,
+            fixed.n_inputs,
+            fixed.columns,
+            encoder.kinds,
+            encoder.knots,
+            encoder.scales,
+            fixed.non_negative,
+        )
+
+    @cached_property
+    def _compact_float_model(self) -> FloatModel:
+        """The float model over just the columns that it reads."""
+        if self.float_model is None:
+            raise InputError("a blob holds no float model: load the .ikrt file instead")
+        n = len(self.fixed.columns)
+        return replace(self.float_model, n_inputs=n, columns=np.arange(n, dtype=np.int32))
 
     def _file_bytes(self) -> bytes:
         return model_file.pack(
@@ -166,42 +192,38 @@ class Model:
             )
         )
 
-    def _labels(self, scores: NDArray[Any], threshold: int) -> NDArray[Any]:
-        if len(self.fixed.bias) > 1:
-            return self.classes.take(scores.argmax(axis=-1))
-        return self.classes.take(scores > threshold)
+    def _margins(self, scores: NDArray[np.int32], out: NDArray[np.float64]) -> None:
+        np.subtract(scores, float(self.fixed.threshold), out=out)
+        out /= self.fixed.scale
 
-    def _scores_of(self, X: Any) -> NDArray[np.int32]:
-        if self.fixed.descriptor is None:
-            return self._run(self._runtime.score_rows, X)
-        return self._over_inputs(X, lambda crops: self.scores(self._codes_of_crops(crops)))
+    def _labels(self, scores: NDArray[np.int32], out: NDArray[Any]) -> None:
+        winners = scores > self.fixed.threshold if scores.ndim == 1 else scores.argmax(axis=1)
+        self.classes.take(winners, out=out, mode="clip")  # the default mode would buffer out
 
-    def _codes_of_crops(self, crops: NDArray[np.uint8]) -> NDArray[Any]:
-        assert self.fixed.descriptor is not None
-        codes = self.fixed.descriptor.transform(crops)
-        return codes.astype(np.uint16) << 8 if self.layout == "wide" else codes
-
-    def _run(self, kernel: Callable[[NDArray[Any]], NDArray[Any] | None], X: Any) -> NDArray[Any]:
-        return self._over_inputs(X, kernel, copies=False)
-
-    def _over_values(
-        self, X: Any, function: Callable[[NDArray[Any]], NDArray[Any]]
+    def _decide(
+        self, X: Any, finish: Callable[..., None], dtype: DTypeLike, row_shape: tuple[int, ...]
     ) -> NDArray[Any]:
-        """Apply a function to the checked values that the features read."""
+        def decide(rows: NDArray[Any]) -> NDArray[Any]:
+            out = np.empty((len(rows), *row_shape), dtype)
+            self._runtime.decide(rows, finish, out)
+            return out
 
-        def of_block(block: NDArray[Any]) -> NDArray[Any] | None:
-            if self.fixed.descriptor is not None:
-                return function(self.fixed.descriptor.transform(block))
-            if self._runtime.encode(block) is None:
-                return None
-            return function(used_columns(block, self.fixed))
+        return self._apply(decide, X)
 
-        return self._over_inputs(X, of_block)
+    def _apply_to_values(self, function: RowFunction, X: Any) -> NDArray[Any]:
+        """Apply a function to blocks of the values that the features read, once they are checked."""
 
-    def _over_inputs(
-        self, X: Any, function: Callable[[NDArray[Any]], NDArray[Any] | None], copies: bool = True
-    ) -> NDArray[Any]:
-        """Apply a function to dense blocks of X. It returns None if it meets an invalid value."""
+        def of_values(rows: NDArray[Any]) -> NDArray[Any]:
+            results = []
+            for block in block_slices(len(rows), len(self.fixed.columns)):
+                self._runtime.encode(rows[block])
+                results.append(function(used_columns(rows[block], self.fixed)))
+            return np.concatenate(results)
+
+        return self._apply(of_values, X)
+
+    def _apply(self, function: RowFunction, X: Any) -> NDArray[Any]:
+        """Apply a function to X as dense rows. A crop's row is its descriptor's codes."""
         fixed, descriptor = self.fixed, self.fixed.descriptor
         if descriptor is None:
             inputs = as_rows(X, fixed, self.feature_names)
@@ -209,16 +231,27 @@ class Model:
             inputs = as_crops(X, descriptor.width, descriptor.height)
         single = inputs.ndim == (1 if descriptor is None else 2)
         inputs = inputs[None] if single else inputs
-        sparse = is_sparse(inputs)
-        results = []
-        blocks = block_slices(inputs.shape[0], len(fixed.columns))
-        for block in blocks if copies or sparse else [slice(None)]:
-            result = function(used_columns(inputs[block], fixed) if sparse else inputs[block])
-            if result is None:
-                refuse_value(inputs, fixed, self.feature_names)
-            results.append(result)
-        joined = results[0] if len(results) == 1 else np.concatenate(results)
-        return joined[0] if single else joined
+        try:
+            if descriptor is None and not is_sparse(inputs):
+                result = function(inputs)
+            else:
+                to_rows = (
+                    partial(used_columns, fixed=fixed)
+                    if descriptor is None
+                    else descriptor.transform
+                )
+                blocks = block_slices(inputs.shape[0], len(fixed.columns))
+                result = np.concatenate([function(to_rows(inputs[block])) for block in blocks])
+        except InvalidValueError:
+            raise InputError(describe_invalid_value(inputs, fixed, self.feature_names)) from None
+        return result[0] if single else result
+
+
+def _checked_out(out: Any, shape: tuple[int, ...]) -> NDArray[np.int32]:
+    suits = isinstance(out, np.ndarray) and out.dtype == INT32 and out.shape == shape
+    if not (suits and out.flags.behaved):
+        raise InputError(f"out must be a writable, aligned int32 array of shape {shape}")
+    return out
 
 
 def load(path: StrPath) -> Model:

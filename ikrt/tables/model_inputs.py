@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from ikrt.errors import InputError
 from ikrt.tables.fixed_model import FixedModel
@@ -61,7 +61,7 @@ def as_crops(X: Any, width: int, height: int) -> NDArray[np.uint8]:
     return as_codes(crops, np.uint8, "pixels")
 
 
-def as_codes(values: Any, dtype: type[np.unsignedinteger], what: str) -> NDArray[Any]:
+def as_codes(values: Any, dtype: DTypeLike, what: str) -> NDArray[Any]:
     """Integers of any type as `dtype`, provided that they fit."""
     array = _array(values)
     if array.dtype == dtype:
@@ -74,7 +74,7 @@ def as_codes(values: Any, dtype: type[np.unsignedinteger], what: str) -> NDArray
     return array.astype(dtype)
 
 
-def refuse_value(rows: Any, fixed: FixedModel, names: Sequence[str] | None) -> NoReturn:
+def describe_invalid_value(rows: Any, fixed: FixedModel, names: Sequence[str] | None) -> str:
     """Name the first value that the runtime turned down."""
     for block in block_slices(rows.shape[0], len(fixed.columns)):
         values = used_columns(rows[block], fixed)
@@ -83,11 +83,10 @@ def refuse_value(rows: Any, fixed: FixedModel, names: Sequence[str] | None) -> N
         bad = ~np.isfinite(rounded) | (fixed.non_negative & (rounded < 0))
         if bad.any():
             row, feature = np.unravel_index(bad.argmax(), bad.shape)
-            raise InputError(
-                f"row {block.start + row}, {_column(feature, fixed, names)}: "
-                + _fault(values[row, feature], rounded[row, feature])
+            return f"row {block.start + row}, {_column(feature, fixed, names)}: " + _fault(
+                values[row, feature], rounded[row, feature]
             )
-    raise InputError("the rows changed while the model was reading them")
+    return "the rows changed while the model was reading them"
 
 
 def _fault(value: Any, rounded: np.float32) -> str:

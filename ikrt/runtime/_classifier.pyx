@@ -1,0 +1,288 @@
+# cython: boundscheck=False
+# Indexing here only takes addresses, also of a model without features. The tests use guard pages.
+"""Encodes and scores matrices of any strides, tile by tile, on the stack and without the GIL."""
+
+cimport cython
+from cpython.buffer cimport (
+    PyBUF_RECORDS,
+    PyBUF_RECORDS_RO,
+    PyBuffer_Release,
+    PyObject_GetBuffer,
+)
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uintptr_t
+
+from ikrt.runtime cimport vector as v
+from ikrt.runtime.vector cimport LANES, VECTOR, Vector
+
+include "_tiles.pxi"
+include "_codes.pxi"
+include "_lookups.pxi"
+
+
+cdef extern from "ikrt_tables.c" nogil:
+    enum:
+        IKRT_CONST16
+        IKRT_LINEAR16
+        IKRT_WIDE
+
+    uint32_t ikrt_table_bytes(uint32_t layout, uint32_t segment_bits)
+    int32_t ikrt_sum_const16(const uint8_t *, const uint8_t *, uint32_t, int32_t)
+    int32_t ikrt_sum_linear16(const uint8_t *, const uint8_t *, uint32_t, int32_t)
+    int32_t ikrt_sum_wide(const uint8_t *, const uint16_t *, uint32_t, int32_t, uint32_t)
+
+
+cdef enum:
+    CHUNK = 128  # features whose codes are held at once
+    GROUP = 16  # features whose raw values are held at once
+    FEW_ROWS = 3  # up to here, the board's loop beats a tile that is mostly empty
+
+ctypedef enum Job:
+    SCORE_CODES
+    SCORE_ROWS
+    ENCODE
+
+
+cdef bint view_matrix(Py_buffer *buffer, bint has_rows, Matrix *matrix) noexcept:
+    """Describe a buffer of aligned, native numbers. A 1-D one is a column, or else one row."""
+    cdef bint two = buffer.ndim == 2
+    if not (two or buffer.ndim == 1) or buffer.format[1] != 0:
+        return False
+    matrix.data, matrix.type = <char *>buffer.buf, buffer.format[0]
+    if matrix.type == b"l" and buffer.itemsize == 4:
+        matrix.type = b"i"
+    matrix.rows, matrix.row_step = 1, 0
+    matrix.columns, matrix.column_step = 1, buffer.itemsize
+    if two or has_rows:
+        matrix.rows, matrix.row_step = buffer.shape[0], buffer.strides[0]
+    if (two or not has_rows) and buffer.shape[<int>two] != 1:
+        matrix.columns, matrix.column_step = buffer.shape[<int>two], buffer.strides[<int>two]
+    return True
+
+
+@cython.final
+cdef class Kernels:
+    """A model's arrays, which classifier.py lays out. Nothing here changes after construction."""
+
+    cdef int layout, segment_bits
+    cdef bint non_negative, identity
+    cdef Py_ssize_t n_inputs, n_features, n_outputs
+    cdef const uint8_t[:, :, ::1] tables
+    cdef const uint32_t[:, :, ::1] pairs
+    cdef const int32_t[::1] bias, columns, own_columns
+    cdef const uint8_t[::1] kinds
+    cdef const float[:, ::1] lines
+    cdef const uint32_t[:, ::1] knots
+
+    def __init__(
+        self, layout, segment_bits, tables, pairs, bias,
+        n_inputs, columns, own_columns, kinds, lines, knots, non_negative,
+    ):
+        self.layout, self.segment_bits = layout, segment_bits
+        self.tables, self.pairs, self.bias = tables, pairs, bias
+        self.n_outputs, self.n_features = self.tables.shape[0], self.tables.shape[1]
+        self.n_inputs, self.columns, self.own_columns = n_inputs, columns, own_columns
+        self.kinds, self.lines, self.knots = kinds, lines, knots
+        self.non_negative, self.identity = non_negative, not kinds.any()
+
+    def score_codes(self, codes, out):
+        """Write int32 scores of codes."""
+        return self.run(SCORE_CODES, codes, out)
+
+    def score_rows(self, rows, out):
+        """Write int32 scores of raw rows. False if a value is invalid."""
+        return self.run(SCORE_ROWS, rows, out)
+
+    def encode(self, rows, out):
+        """Write the codes of raw rows, as contiguous rows. False if a value is invalid."""
+        return self.run(ENCODE, rows, out)
+
+    cdef bint run(self, Job job, source_array, out_array) except -1:
+        # Typed memoryviews would allocate, and take longer than scoring a row does.
+        cdef Py_buffer source_buffer, out_buffer
+        cdef Matrix source, out
+        cdef bint valid
+        PyObject_GetBuffer(source_array, &source_buffer, PyBUF_RECORDS_RO)
+        try:
+            PyObject_GetBuffer(out_array, &out_buffer, PyBUF_RECORDS)
+            try:
+                if not (
+                    view_matrix(&source_buffer, False, &source)
+                    and view_matrix(&out_buffer, True, &out)
+                    and self.accepts(job, &source, &out)
+                ):
+                    raise ValueError("the arrays' types or shapes don't suit this model")
+                with nogil:
+                    if self.layout == IKRT_WIDE:
+                        valid = sweep(<uint16_t *>NULL, self, job, &source, &out)
+                    else:
+                        valid = sweep(<uint8_t *>NULL, self, job, &source, &out)
+                return valid
+            finally:
+                PyBuffer_Release(&out_buffer)
+        finally:
+            PyBuffer_Release(&source_buffer)
+
+    cdef bint accepts(self, Job job, const Matrix *source, const Matrix *out) noexcept:
+        cdef int code_bytes = 2 if self.layout == IKRT_WIDE else 1
+        cdef char code = b"H" if code_bytes == 2 else b"B"
+        if job == SCORE_CODES:
+            if source.type != code or source.columns != self.n_features:
+                return False
+        elif source.type not in b"BHfd" or source.columns not in (self.n_features, self.n_inputs):
+            return False
+        if out.rows != source.rows:
+            return False
+        if job == ENCODE:
+            return (
+                out.type == code and out.columns == self.n_features
+                and out.column_step == code_bytes
+            )
+        return out.type == b"i" and out.columns == self.n_outputs
+
+
+cdef bint sweep(
+    code_t *type, Kernels model, Job job, const Matrix *source, const Matrix *out
+) noexcept nogil:
+    cdef Vector codes[4 * CHUNK]
+    cdef Extremes seen
+    cdef Rows rows, out_rows
+    cdef Py_ssize_t tile, chunk, row, feature
+    cdef int count
+    cdef bint gathered = source.columns == model.n_features
+    cdef const int32_t *columns = &model.own_columns[0] if gathered else &model.columns[0]
+    cdef bint as_given = job == SCORE_CODES or (
+        code_t is uint8_t and model.identity and source.type == b"B"
+    )
+    if as_given and gathered and job != ENCODE and source.column_step == sizeof(code_t):
+        if source.rows <= FEW_ROWS or not VECTOR:
+            score_on_board(model, source, out)
+            return True
+    seen.as_signed = seen.as_unsigned = v.splat_i32(0)
+    for tile in range((source.rows + LANES - 1) // LANES):
+        row = tile * LANES
+        select_rows(source, row, &rows)
+        if job == ENCODE:
+            select_rows(out, row, &out_rows)
+        # One pass even without features, for the bias.
+        for chunk in range(max((model.n_features + CHUNK - 1) // CHUNK, 1)):
+            feature = chunk * CHUNK
+            count = <int>min(model.n_features - feature, <Py_ssize_t>CHUNK)
+            if as_given:
+                read_codes(type, &rows, &columns[feature], count, codes)
+            else:
+                encode_chunk(type, model, source.type, &rows, columns, feature, count, codes, &seen)
+            if job == ENCODE:
+                write_codes(type, &out_rows, feature, count, codes)
+            else:
+                score_chunk(model, feature, count, codes, out, row, rows.count)
+    return all_valid(&seen, model.non_negative)
+
+
+cdef void score_on_board(Kernels model, const Matrix *codes, const Matrix *out) noexcept nogil:
+    cdef Py_ssize_t row, output
+    cdef const uint8_t *tables
+    cdef const uint8_t *these
+    cdef uint32_t count = <uint32_t>model.n_features
+    cdef int32_t score
+    for row in range(codes.rows):
+        these = <uint8_t *>codes.data + row * codes.row_step
+        for output in range(model.n_outputs):
+            tables, score = &model.tables[output, 0, 0], model.bias[output]
+            if model.layout == IKRT_CONST16:
+                score = ikrt_sum_const16(tables, these, count, score)
+            elif model.layout == IKRT_LINEAR16:
+                score = ikrt_sum_linear16(tables, these, count, score)
+            else:
+                score = ikrt_sum_wide(tables, <uint16_t *>these, count, score, model.segment_bits)
+            (<int32_t *>(out.data + row * out.row_step + output * out.column_step))[0] = score
+
+
+cdef inline void read_codes(
+    code_t *_, const Rows *rows, const int32_t *columns, int count, Vector *codes
+) noexcept nogil:
+    cdef int i
+    if code_t is uint8_t:
+        read_bytes(rows, columns, count, codes)
+    else:
+        read_floats(b"H", rows, columns, count, codes)
+        for i in range(4 * count):
+            codes[i] = v.floor_f32(codes[i], v.splat_f32(65535))
+
+
+cdef inline void write_codes(
+    code_t *_, const Rows *rows, Py_ssize_t column, int count, const Vector *codes
+) noexcept nogil:
+    cdef int32_t values[LANES]
+    cdef int i, r
+    if code_t is uint8_t:
+        write_bytes(rows, column, count, codes)
+    else:
+        for i in range(count):
+            in_row_order(&codes[4 * i], values)
+            for r in range(rows.count):
+                (<uint16_t *>rows.at[r])[column + i] = <uint16_t>values[r]
+
+
+cdef void encode_chunk(
+    code_t *type, Kernels model, char source_type, const Rows *rows, const int32_t *columns,
+    Py_ssize_t first, int count, Vector *codes, Extremes *seen,
+) noexcept nogil:
+    cdef Vector values[4 * GROUP]
+    cdef Extremes extremes = seen[0]
+    cdef const uint8_t *kinds = &model.kinds[first]
+    cdef const Line *lines = <const Line *>&model.lines[first, 0]
+    cdef const Knots *knots = <const Knots *>&model.knots[first, 0]
+    cdef int group, start, size, i, vectors = 1 if code_t is uint8_t else 4
+    for group in range((count + GROUP - 1) // GROUP):
+        start = group * GROUP
+        size = min(count - start, <int>GROUP)
+        read_floats(source_type, rows, &columns[first + start], size, values)
+        for i in range(start, start + size):
+            watch(&extremes, &values[4 * (i - start)])
+            encode_feature(
+                type, &values[4 * (i - start)], kinds[i], &lines[i], &knots[i], &codes[vectors * i]
+            )
+    seen[0] = extremes
+
+
+cdef void score_chunk(
+    Kernels model, Py_ssize_t first, int count, const Vector *codes,
+    const Matrix *out, Py_ssize_t row, Py_ssize_t n_rows,
+) noexcept nogil:
+    cdef Vector sums[4]
+    cdef Py_ssize_t output
+    cdef int q
+    for output in range(model.n_outputs):
+        for q in range(4):
+            sums[q] = v.splat_i32(model.bias[output] if first == 0 else 0)
+        if model.layout == IKRT_CONST16:
+            sum_const16(&model.tables[output, first, 0], codes, count, sums)
+        elif model.layout == IKRT_LINEAR16:
+            sum_linear16(&model.tables[output, first, 0], codes, count, sums)
+        else:
+            sum_wide(&model.pairs[output, first, 0], codes, count, model.segment_bits, sums)
+        write_sums(
+            sums, out.data + row * out.row_step + output * out.column_step, out.row_step, n_rows,
+            first > 0,
+        )
+
+
+cdef inline void write_sums(
+    const Vector *sums, char *out, Py_ssize_t step, Py_ssize_t n_rows, bint add
+) noexcept nogil:
+    cdef int32_t values[LANES]
+    cdef int32_t *scores = <int32_t *>out
+    cdef Py_ssize_t r
+    cdef int q
+    if step == 4 and n_rows == LANES:
+        for q in range(4):
+            v.store_blocks(
+                &scores[4 * q], &scores[4 * q + SECOND],
+                v.add_i32(sums[q], v.load_blocks(&scores[4 * q], &scores[4 * q + SECOND]))
+                if add else sums[q],
+            )
+        return
+    in_row_order(sums, values)
+    for r in range(n_rows):
+        scores = <int32_t *>(out + r * step)
+        scores[0] = scores[0] + values[r] if add else values[r]

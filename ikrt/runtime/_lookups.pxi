@@ -1,0 +1,80 @@
+# The board's sums (c/ikrt_tables.c) over a tile of codes. Each adds to four vectors of int32.
+
+cdef inline void add_widened(Vector low, Vector high, Vector *sums) noexcept nogil:
+    sums[0] = v.add_i32(sums[0], v.widen_low_i16(low))
+    sums[1] = v.add_i32(sums[1], v.widen_high_i16(low))
+    sums[2] = v.add_i32(sums[2], v.widen_low_i16(high))
+    sums[3] = v.add_i32(sums[3], v.widen_high_i16(high))
+
+
+cdef inline Vector bin_of(const uint8_t *tables, const Vector *codes, int i) noexcept nogil:
+    return v.lookup_u8(v.load_table(&tables[16 * i]), v.high_nibble_u8(codes[i]))
+
+
+cdef inline void sum_const16(
+    const uint8_t *tables, const Vector *codes, int count, Vector *sums
+) noexcept nogil:
+    """count is at most 256, so the bins add up within int16."""
+    cdef Vector ones = v.splat_u8(1), zero = v.splat_u8(0), low = zero, high = zero, a, b
+    cdef int i
+    for i in range(0, count, 2):
+        a = bin_of(tables, codes, i)
+        b = bin_of(tables, codes, i + 1) if i + 1 < count else zero
+        low = v.add_i16(low, v.dot_i8(ones, v.zip_low_8(a, b)))
+        high = v.add_i16(high, v.dot_i8(ones, v.zip_high_8(a, b)))
+    add_widened(low, high, sums)
+
+
+cdef inline void add_linear16(const uint8_t *table, Vector codes, Vector *partial) noexcept nogil:
+    cdef Vector segment = v.high_nibble_u8(codes), along = v.bit_and(codes, v.splat_u8(15))
+    cdef Vector rest = v.sub_u8(v.splat_u8(16), along)
+    cdef Vector left = v.lookup_u8(v.load_table(table), segment)
+    cdef Vector right = v.lookup_u8(v.load_table(table + 1), segment)
+    partial[0] = v.add_i16(
+        partial[0], v.dot_i8(v.zip_low_8(rest, along), v.zip_low_8(left, right))
+    )
+    partial[1] = v.add_i16(
+        partial[1], v.dot_i8(v.zip_high_8(rest, along), v.zip_high_8(left, right))
+    )
+
+
+cdef inline void sum_linear16(
+    const uint8_t *tables, const Vector *codes, int count, Vector *sums
+) noexcept nogil:
+    cdef Vector partial[2]
+    cdef int start, i
+    for start in range(0, count, 16):  # sixteen terms add up within int16
+        partial[0] = partial[1] = v.splat_u8(0)
+        for i in range(start, min(start + 16, count)):
+            add_linear16(&tables[17 * i], codes[i], partial)
+        add_widened(partial[0], partial[1], sums)
+
+
+cdef inline Vector wide_term(Vector codes, Vector pairs, int shift) noexcept nogil:
+    cdef Vector along = v.bit_and(codes, v.splat_i32((1 << shift) - 1))
+    cdef Vector rest = v.sub_i32(v.splat_i32(1 << shift), along)
+    cdef Vector total = v.dot_i16(v.add_i32(v.shift_left_i32(along, 16), rest), pairs)
+    return v.shift_right_i32(v.add_i32(total, v.splat_i32(1 << (shift - 1))), shift)
+
+
+cdef inline void sum_wide(
+    const uint32_t *pairs, const Vector *codes, int count, int segment_bits, Vector *sums
+) noexcept nogil:
+    """pairs[feature][segment] holds the left knot in its low half and the right in its high."""
+    cdef int shift = 16 - segment_bits, i, q, r
+    cdef uint32_t picked[LANES]
+    cdef Vector knots
+    if segment_bits == 4:
+        for i in range(count):
+            for q in range(4):
+                knots = v.pick_of_16(&pairs[16 * i], v.shift_right_i32(codes[4 * i + q], 12))
+                sums[q] = v.add_i32(sums[q], wide_term(codes[4 * i + q], knots, 12))
+        return
+    for i in range(count):
+        for q in range(4):
+            v.store(&picked[q * LANES // 4], v.shift_right_i32(codes[4 * i + q], shift))
+        for r in range(LANES):
+            picked[r] = pairs[(i << segment_bits) + picked[r]]
+        for q in range(4):
+            knots = v.load(&picked[q * LANES // 4])
+            sums[q] = v.add_i32(sums[q], wide_term(codes[4 * i + q], knots, shift))

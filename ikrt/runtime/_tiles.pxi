@@ -1,0 +1,237 @@
+# Tiles: LANES rows of a matrix turned on their side, so that one vector holds one feature.
+#
+# A feature's bytes fill one vector, in row order. Its 32-bit numbers fill four: vector q holds
+# rows 4q to 4q + 3 in its first block and, with AVX2, rows 16 + 4q to 16 + 4q + 3 in its second.
+# Narrowing and widening within blocks then lead from one form to the other.
+
+cdef enum:
+    SECOND = LANES - 16  # the first row of a vector's last block
+    LINE = 64  # bytes in a cache line
+
+ctypedef fused number:
+    float
+    double
+    uint16_t
+
+ctypedef struct Matrix:
+    char *data
+    Py_ssize_t rows, columns
+    Py_ssize_t row_step, column_step  # in bytes
+    char type  # as in the struct module
+
+ctypedef struct Rows:
+    char *at[LANES]  # a short tile repeats its last row
+    Py_ssize_t count
+    Py_ssize_t row_step, column_step
+
+
+cdef inline void select_rows(const Matrix *matrix, Py_ssize_t first, Rows *rows) noexcept nogil:
+    cdef Py_ssize_t r, step = matrix.row_step
+    cdef char *start = matrix.data + first * step
+    rows.count = min(matrix.rows - first, <Py_ssize_t>LANES)
+    rows.row_step, rows.column_step = step, matrix.column_step
+    for r in range(LANES):
+        rows.at[r] = start + r * step
+    for r in range(rows.count, LANES):
+        rows.at[r] = rows.at[rows.count - 1]
+
+
+cdef inline void in_row_order(const Vector *numbers, int32_t *out) noexcept nogil:
+    cdef int q
+    for q in range(4):
+        v.store_blocks(&out[4 * q], &out[4 * q + SECOND], numbers[q])
+
+
+cdef inline void prefetch_rows(const Rows *rows, Py_ssize_t offset, int size) noexcept nogil:
+    """Fetch as much of the next tile as `size` bytes of each row, in address order.
+
+    The hardware doesn't follow LANES rows at once.
+    """
+    cdef uintptr_t next = <uintptr_t>rows.at[0] + LANES * (rows.row_step + offset)
+    cdef int line
+    for line in range(LANES * size // LINE):
+        v.prefetch(next + line * LINE)
+
+
+cdef inline void transpose_4(
+    Vector a, Vector b, Vector c, Vector d, Vector *out, int step
+) noexcept nogil:
+    """Transpose 4 x 4 numbers of 32 bits in each block."""
+    cdef Vector ac = v.zip_low_32(a, c), bd = v.zip_low_32(b, d)
+    out[0], out[step] = v.zip_low_32(ac, bd), v.zip_high_32(ac, bd)
+    ac, bd = v.zip_high_32(a, c), v.zip_high_32(b, d)
+    out[2 * step], out[3 * step] = v.zip_low_32(ac, bd), v.zip_high_32(ac, bd)
+
+
+cdef inline void zip_4(Vector a, Vector b, Vector c, Vector d, Vector *out) noexcept nogil:
+    """The first half of transposing 16 x 16 bytes: four rows become 16 numbers of 32 bits."""
+    cdef Vector ab = v.zip_low_8(a, b), cd = v.zip_low_8(c, d)
+    out[0], out[4] = v.zip_low_16(ab, cd), v.zip_high_16(ab, cd)
+    ab, cd = v.zip_high_8(a, b), v.zip_high_8(c, d)
+    out[8], out[12] = v.zip_low_16(ab, cd), v.zip_high_16(ab, cd)
+
+
+cdef inline void finish_16(Vector *tile) noexcept nogil:
+    """The second half, in place."""
+    cdef int i
+    for i in range(0, 16, 4):
+        transpose_4(tile[i], tile[i + 1], tile[i + 2], tile[i + 3], &tile[i], 1)
+
+
+cdef inline Vector row_bytes(const Rows *rows, int row, Py_ssize_t column) noexcept nogil:
+    return v.load_blocks(rows.at[row] + column, rows.at[row + SECOND] + column)
+
+
+cdef inline void read_16_bytes(const Rows *rows, Py_ssize_t column, Vector *tile) noexcept nogil:
+    cdef Vector half[16]
+    cdef int i
+    prefetch_rows(rows, column, 16)
+    for i in range(4):
+        zip_4(
+            row_bytes(rows, 4 * i, column),
+            row_bytes(rows, 4 * i + 1, column),
+            row_bytes(rows, 4 * i + 2, column),
+            row_bytes(rows, 4 * i + 3, column),
+            &half[i],
+        )
+    for i in range(0, 16, 4):
+        transpose_4(half[i], half[i + 1], half[i + 2], half[i + 3], &tile[i], 1)
+
+
+cdef inline void read_byte_column(const Rows *rows, Py_ssize_t column, Vector *out) noexcept nogil:
+    cdef Py_ssize_t offset = column * rows.column_step
+    cdef int r
+    if rows.row_step == 1 and rows.count == LANES:
+        v.prefetch(<uintptr_t>rows.at[0] + offset + 4 * LINE)
+        out[0] = v.load(rows.at[0] + offset)
+    else:
+        for r in range(LANES):
+            (<char *>out)[r] = rows.at[r][offset]
+
+
+cdef inline bint consecutive(const int32_t *columns, int count) noexcept nogil:
+    return columns[count - 1] - columns[0] == count - 1
+
+
+cdef void read_bytes(
+    const Rows *rows, const int32_t *columns, int count, Vector *tile
+) noexcept nogil:
+    """Fill tile[count] from increasing columns of a uint8 matrix."""
+    cdef int start, i = 0
+    while i < count:
+        start = min(i, count - 16)  # the last sixteen overlap those before them
+        if rows.column_step == 1 and start >= 0 and consecutive(&columns[start], 16):
+            read_16_bytes(rows, columns[start], &tile[start])
+            i = start + 16
+        else:
+            read_byte_column(rows, columns[i], &tile[i])
+            i += 1
+
+
+cdef void write_bytes(
+    const Rows *rows, Py_ssize_t column, int count, const Vector *tile
+) noexcept nogil:
+    """The reverse, into contiguous rows."""
+    cdef Vector turned[16]
+    cdef int start, i, r
+    if count < 16:
+        for i in range(count):
+            for r in range(rows.count):
+                rows.at[r][column + i] = (<const char *>&tile[i])[r]
+        return
+    for start in range(0, count, 16):
+        start = min(start, count - 16)
+        for i in range(4):
+            r = start + 4 * i
+            zip_4(tile[r], tile[r + 1], tile[r + 2], tile[r + 3], &turned[i])
+        finish_16(turned)
+        for r in range(16):
+            v.store_blocks(
+                rows.at[r] + column + start, rows.at[r + SECOND] + column + start, turned[r]
+            )
+
+
+cdef inline void bytes_to_floats(Vector a, Vector *out) noexcept nogil:
+    cdef Vector zero = v.splat_u8(0)
+    cdef Vector low = v.zip_low_8(a, zero), high = v.zip_high_8(a, zero)
+    out[0] = v.float_of_i32(v.zip_low_16(low, zero))
+    out[1] = v.float_of_i32(v.zip_high_16(low, zero))
+    out[2] = v.float_of_i32(v.zip_low_16(high, zero))
+    out[3] = v.float_of_i32(v.zip_high_16(high, zero))
+
+
+cdef inline Vector four_floats(const number *first, const number *second) noexcept nogil:
+    if number is float:
+        return v.load_blocks(first, second)
+    elif number is double:
+        return v.load_blocks_f64(first, second)
+    else:
+        return v.load_blocks_u16(first, second)
+
+
+cdef inline Vector row_floats(
+    const number *_, const Rows *rows, int row, Py_ssize_t column
+) noexcept nogil:
+    return four_floats(<number *>rows.at[row] + column, <number *>rows.at[row + SECOND] + column)
+
+
+cdef inline void read_float_column(
+    const number *_, const Rows *rows, Py_ssize_t column, Vector *out
+) noexcept nogil:
+    cdef Py_ssize_t offset = column * rows.column_step
+    cdef number *values = <number *>(rows.at[0] + offset)
+    cdef float gathered[LANES]
+    cdef int i
+    if rows.row_step == sizeof(number) and rows.count == LANES:
+        for i in range(LANES * <int>sizeof(number) // LINE):
+            v.prefetch(<uintptr_t>values + 2 * LANES * sizeof(number) + i * LINE)
+    else:
+        for i in range(LANES):
+            gathered[i] = <float>(<number *>(rows.at[i] + offset))[0]
+        for i in range(4):
+            out[i] = v.load_blocks(&gathered[4 * i], &gathered[4 * i + SECOND])
+        return
+    for i in range(4):
+        out[i] = four_floats(&values[4 * i], &values[4 * i + SECOND])
+
+
+cdef void read_numbers(
+    const number *type, const Rows *rows, const int32_t *columns, int count, Vector *tile
+) noexcept nogil:
+    cdef int start, q, i = 0
+    cdef Py_ssize_t column
+    while i < count:
+        start = min(i, count - 4)
+        if rows.column_step == sizeof(number) and start >= 0 and consecutive(&columns[start], 4):
+            column = columns[start]
+            prefetch_rows(rows, column * sizeof(number), 4 * sizeof(number))
+            for q in range(4):
+                transpose_4(
+                    row_floats(type, rows, 4 * q, column),
+                    row_floats(type, rows, 4 * q + 1, column),
+                    row_floats(type, rows, 4 * q + 2, column),
+                    row_floats(type, rows, 4 * q + 3, column),
+                    &tile[4 * start + q],
+                    4,
+                )
+            i = start + 4
+        else:
+            read_float_column(type, rows, columns[i], &tile[4 * i])
+            i += 1
+
+
+cdef inline void read_floats(
+    char type, const Rows *rows, const int32_t *columns, int count, Vector *tile
+) noexcept nogil:
+    """Fill tile[count][4] with float32 values from increasing columns."""
+    cdef int i
+    if type == b"f":
+        read_numbers(<float *>NULL, rows, columns, count, tile)
+    elif type == b"d":
+        read_numbers(<double *>NULL, rows, columns, count, tile)
+    elif type == b"H":
+        read_numbers(<uint16_t *>NULL, rows, columns, count, tile)
+    else:
+        read_bytes(rows, columns, count, tile)
+        for i in range(count - 1, -1, -1):
+            bytes_to_floats(tile[i], &tile[4 * i])

@@ -1,0 +1,354 @@
+/* ikrt runtime, internal: the vector operations that every tuned kernel is written in.
+ *
+ * IKRT_VECTOR is 1 with AVX2 or AArch64 NEON. Elsewhere it is 0 and the same operations are loops,
+ * which also say what each one means. A vector has IKRT_V_BYTES bytes and no type of its own: an
+ * operation's suffix says how it reads them. It is made of blocks of 16 bytes, two with AVX2 and
+ * otherwise one, and only the pick operations move anything between blocks. Pointers need only
+ * the alignment of their element type.
+ *
+ * To add an operation, give IKRT_V_RETURN its three bodies, and declare it in ../vector.pxd.
+ */
+#ifndef IKRT_VECTOR_H
+#define IKRT_VECTOR_H
+
+#include "ikrt.h"
+
+#if defined(__AVX2__) && !defined(IKRT_PLAIN_C)
+#include <immintrin.h>
+#define IKRT_VECTOR (1)
+#define IKRT_V_BYTES (32U)
+typedef __m256i ikrt_v;
+#define IKRT_V_CHOOSE(avx2, neon, plain) avx2
+#define IKRT_V_RETURN(avx2, neon, lane, plain) return (avx2)
+#define IKRT_V_PS(v) _mm256_castsi256_ps(v)
+#define IKRT_V_SI(v) _mm256_castps_si256(v)
+#define IKRT_V_M128(p) _mm_loadu_si128((const __m128i *)(const void *)(p))
+#define IKRT_V_PICK(p, index) _mm256_permutevar8x32_epi32(ikrt_v_load(p), index)
+
+#elif defined(__aarch64__) && defined(__ARM_NEON) && !defined(__ARM_BIG_ENDIAN) && \
+    !defined(IKRT_PLAIN_C)
+#include <arm_neon.h>
+#define IKRT_VECTOR (1)
+#define IKRT_V_BYTES (16U)
+typedef uint8x16_t ikrt_v;
+#define IKRT_V_CHOOSE(avx2, neon, plain) neon
+#define IKRT_V_RETURN(avx2, neon, lane, plain) return (neon)
+#define IKRT_V_AS(type, v) vreinterpretq_##type##_u8(v)
+#define IKRT_V_OF(type, v) vreinterpretq_u8_##type(v)
+#define IKRT_V_NEON(name, type, a, b) \
+    IKRT_V_OF(type, name##_##type(IKRT_V_AS(type, a), IKRT_V_AS(type, b)))
+/* From the index of a 32-bit entry to the indices of its four bytes. */
+#define IKRT_V_BYTES_OF(index) \
+    IKRT_V_OF(u32, vmlaq_n_u32(vdupq_n_u32(0x03020100U), IKRT_V_AS(u32, index), 0x04040404U))
+
+#else
+#define IKRT_VECTOR (0)
+#define IKRT_V_BYTES (16U)
+typedef uint8_t ikrt_lane_u8;
+typedef int16_t ikrt_lane_i16;
+typedef uint16_t ikrt_lane_u16;
+typedef int32_t ikrt_lane_i32;
+typedef uint32_t ikrt_lane_u32;
+typedef float ikrt_lane_f32;
+typedef union {
+    uint8_t u8[16];
+    int8_t i8[16];
+    uint16_t u16[8];
+    int16_t i16[8];
+    uint32_t u32[4];
+    int32_t i32[4];
+    float f32[4];
+} ikrt_v;
+#define IKRT_V_CHOOSE(avx2, neon, plain) plain
+#define IKRT_V_RETURN(avx2, neon, lane, plain)                         \
+    ikrt_v r;                                                          \
+    for (size_t i = 0U; i < (sizeof(r) / sizeof(r.lane[0])); i++) {    \
+        r.lane[i] = (ikrt_lane_##lane)(plain);                         \
+    }                                                                  \
+    return r
+#endif
+
+/* ---- Memory. The _blocks forms put `first` in the first block, and `second` in any other. ---- */
+
+IKRT_INLINE ikrt_v ikrt_v_load(const void *p)
+{
+    IKRT_V_RETURN(_mm256_loadu_si256((const __m256i *)p), vld1q_u8((const uint8_t *)p),
+                  u8, ((const uint8_t *)p)[i]);
+}
+
+/* The same 16 bytes in every block. */
+IKRT_INLINE ikrt_v ikrt_v_load_table(const void *p)
+{
+    IKRT_V_RETURN(_mm256_broadcastsi128_si256(IKRT_V_M128(p)), ikrt_v_load(p),
+                  u8, ((const uint8_t *)p)[i]);
+}
+
+IKRT_INLINE ikrt_v ikrt_v_load_blocks(const void *first, const void *second)
+{
+    (void)second;
+    return IKRT_V_CHOOSE(_mm256_set_m128i(IKRT_V_M128(second), IKRT_V_M128(first)),
+                         ikrt_v_load(first), ikrt_v_load(first));
+}
+
+/* These two read four numbers for each block, and convert them to float32. */
+IKRT_INLINE ikrt_v ikrt_v_load_blocks_f64(const double *first, const double *second)
+{
+    (void)second;
+    IKRT_V_RETURN(IKRT_V_SI(_mm256_set_m128(_mm256_cvtpd_ps(_mm256_loadu_pd(second)),
+                                            _mm256_cvtpd_ps(_mm256_loadu_pd(first)))),
+                  IKRT_V_OF(f32, vcvt_high_f32_f64(vcvt_f32_f64(vld1q_f64(first)),
+                                                   vld1q_f64(&first[2]))),
+                  f32, first[i]);
+}
+
+IKRT_INLINE ikrt_v ikrt_v_load_blocks_u16(const uint16_t *first, const uint16_t *second)
+{
+    (void)second;
+    IKRT_V_RETURN(IKRT_V_SI(_mm256_cvtepi32_ps(_mm256_cvtepu16_epi32(
+                      _mm_unpacklo_epi64(_mm_loadu_si64(first), _mm_loadu_si64(second))))),
+                  IKRT_V_OF(f32, vcvtq_f32_u32(vmovl_u16(vld1_u16(first)))),
+                  f32, first[i]);
+}
+
+IKRT_INLINE void ikrt_v_store(void *p, ikrt_v a)
+{
+    IKRT_V_CHOOSE(_mm256_storeu_si256((__m256i *)p, a), vst1q_u8((uint8_t *)p, a),
+                  for (size_t i = 0U; i < 16U; i++) { ((uint8_t *)p)[i] = a.u8[i]; });
+}
+
+IKRT_INLINE void ikrt_v_store_blocks(void *first, void *second, ikrt_v a)
+{
+    (void)second;
+    IKRT_V_CHOOSE(_mm256_storeu2_m128i((__m128i *)second, (__m128i *)first, a),
+                  ikrt_v_store(first, a), ikrt_v_store(first, a));
+}
+
+/* A hint that an address will be read. It need not be valid. */
+IKRT_INLINE void ikrt_v_prefetch(uintptr_t address)
+{
+    IKRT_V_CHOOSE(_mm_prefetch((const char *)address, _MM_HINT_T1),
+                  __builtin_prefetch((const void *)address, 0, 2), (void)address);
+}
+
+/* ---- Constants and bits ---- */
+
+IKRT_INLINE ikrt_v ikrt_v_splat_u8(uint8_t x)
+{
+    IKRT_V_RETURN(_mm256_set1_epi8((char)x), vdupq_n_u8(x), u8, x);
+}
+
+IKRT_INLINE ikrt_v ikrt_v_splat_i32(int32_t x)
+{
+    IKRT_V_RETURN(_mm256_set1_epi32(x), IKRT_V_OF(s32, vdupq_n_s32(x)), i32, x);
+}
+
+IKRT_INLINE ikrt_v ikrt_v_splat_f32(float x)
+{
+    IKRT_V_RETURN(IKRT_V_SI(_mm256_set1_ps(x)), IKRT_V_OF(f32, vdupq_n_f32(x)), f32, x);
+}
+
+IKRT_INLINE ikrt_v ikrt_v_and(ikrt_v a, ikrt_v b)
+{
+    IKRT_V_RETURN(_mm256_and_si256(a, b), vandq_u8(a, b), u32, a.u32[i] & b.u32[i]);
+}
+
+IKRT_INLINE ikrt_v ikrt_v_high_nibble_u8(ikrt_v a)
+{
+    IKRT_V_RETURN(ikrt_v_and(_mm256_srli_epi16(a, 4), ikrt_v_splat_u8(15U)), vshrq_n_u8(a, 4),
+                  u8, a.u8[i] >> 4U);
+}
+
+IKRT_INLINE ikrt_v ikrt_v_shift_left_i32(ikrt_v a, int32_t bits)
+{
+    IKRT_V_RETURN(_mm256_slli_epi32(a, bits), IKRT_V_NEON(vshlq, s32, a, ikrt_v_splat_i32(bits)),
+                  u32, a.u32[i] << bits);
+}
+
+/* Rounds down. */
+IKRT_INLINE ikrt_v ikrt_v_shift_right_i32(ikrt_v a, int32_t bits)
+{
+    IKRT_V_RETURN(_mm256_srav_epi32(a, ikrt_v_splat_i32(bits)),
+                  IKRT_V_NEON(vshlq, s32, a, ikrt_v_splat_i32(-bits)),
+                  i32, (a.i32[i] < 0) ? ~(~a.i32[i] >> bits) : (a.i32[i] >> bits));
+}
+
+/* ---- Integer arithmetic. Sums wrap round. ---- */
+
+IKRT_INLINE ikrt_v ikrt_v_sub_u8(ikrt_v a, ikrt_v b)
+{
+    IKRT_V_RETURN(_mm256_sub_epi8(a, b), vsubq_u8(a, b), u8, a.u8[i] - b.u8[i]);
+}
+
+IKRT_INLINE ikrt_v ikrt_v_add_i16(ikrt_v a, ikrt_v b)
+{
+    IKRT_V_RETURN(_mm256_add_epi16(a, b), IKRT_V_NEON(vaddq, u16, a, b), u16, a.u16[i] + b.u16[i]);
+}
+
+IKRT_INLINE ikrt_v ikrt_v_add_i32(ikrt_v a, ikrt_v b)
+{
+    IKRT_V_RETURN(_mm256_add_epi32(a, b), IKRT_V_NEON(vaddq, u32, a, b), u32, a.u32[i] + b.u32[i]);
+}
+
+IKRT_INLINE ikrt_v ikrt_v_sub_i32(ikrt_v a, ikrt_v b)
+{
+    IKRT_V_RETURN(_mm256_sub_epi32(a, b), IKRT_V_NEON(vsubq, u32, a, b), u32, a.u32[i] - b.u32[i]);
+}
+
+IKRT_INLINE ikrt_v ikrt_v_min_i32(ikrt_v a, ikrt_v b)
+{
+    IKRT_V_RETURN(_mm256_min_epi32(a, b), IKRT_V_NEON(vminq, s32, a, b),
+                  i32, (a.i32[i] < b.i32[i]) ? a.i32[i] : b.i32[i]);
+}
+
+IKRT_INLINE ikrt_v ikrt_v_max_i32(ikrt_v a, ikrt_v b)
+{
+    IKRT_V_RETURN(_mm256_max_epi32(a, b), IKRT_V_NEON(vmaxq, s32, a, b),
+                  i32, (a.i32[i] > b.i32[i]) ? a.i32[i] : b.i32[i]);
+}
+
+IKRT_INLINE ikrt_v ikrt_v_max_u32(ikrt_v a, ikrt_v b)
+{
+    IKRT_V_RETURN(_mm256_max_epu32(a, b), IKRT_V_NEON(vmaxq, u32, a, b),
+                  u32, (a.u32[i] > b.u32[i]) ? a.u32[i] : b.u32[i]);
+}
+
+/* Multiplies weights, 0 to 127, by int8 values, and adds neighbours into int16. */
+IKRT_INLINE ikrt_v ikrt_v_dot_i8(ikrt_v weights, ikrt_v a)
+{
+    IKRT_V_RETURN(_mm256_maddubs_epi16(weights, a),
+                  IKRT_V_OF(s16, vpaddq_s16(vmull_s8(vget_low_s8(IKRT_V_AS(s8, weights)),
+                                                     vget_low_s8(IKRT_V_AS(s8, a))),
+                                            vmull_high_s8(IKRT_V_AS(s8, weights), IKRT_V_AS(s8, a)))),
+                  i16, (weights.i8[2U * i] * a.i8[2U * i]) +
+                           (weights.i8[(2U * i) + 1U] * a.i8[(2U * i) + 1U]));
+}
+
+/* Multiplies weights, 0 to 32,767, by int16 values, and adds neighbours into int32. */
+IKRT_INLINE ikrt_v ikrt_v_dot_i16(ikrt_v weights, ikrt_v a)
+{
+    IKRT_V_RETURN(_mm256_madd_epi16(weights, a),
+                  IKRT_V_OF(s32, vpaddq_s32(vmull_s16(vget_low_s16(IKRT_V_AS(s16, weights)),
+                                                      vget_low_s16(IKRT_V_AS(s16, a))),
+                                            vmull_high_s16(IKRT_V_AS(s16, weights),
+                                                           IKRT_V_AS(s16, a)))),
+                  i32, ((int32_t)weights.i16[2U * i] * a.i16[2U * i]) +
+                           ((int32_t)weights.i16[(2U * i) + 1U] * a.i16[(2U * i) + 1U]));
+}
+
+/* ---- Floating point ---- */
+
+IKRT_INLINE ikrt_v ikrt_v_sub_f32(ikrt_v a, ikrt_v b)
+{
+    IKRT_V_RETURN(IKRT_V_SI(_mm256_sub_ps(IKRT_V_PS(a), IKRT_V_PS(b))),
+                  IKRT_V_NEON(vsubq, f32, a, b), f32, a.f32[i] - b.f32[i]);
+}
+
+IKRT_INLINE ikrt_v ikrt_v_mul_f32(ikrt_v a, ikrt_v b)
+{
+    IKRT_V_RETURN(IKRT_V_SI(_mm256_mul_ps(IKRT_V_PS(a), IKRT_V_PS(b))),
+                  IKRT_V_NEON(vmulq, f32, a, b), f32, a.f32[i] * b.f32[i]);
+}
+
+/* -1 where a >= b, otherwise 0. */
+IKRT_INLINE ikrt_v ikrt_v_at_least_f32(ikrt_v a, ikrt_v b)
+{
+    IKRT_V_RETURN(IKRT_V_SI(_mm256_cmp_ps(IKRT_V_PS(a), IKRT_V_PS(b), _CMP_GE_OQ)),
+                  IKRT_V_OF(u32, vcgeq_f32(IKRT_V_AS(f32, a), IKRT_V_AS(f32, b))),
+                  i32, (a.f32[i] >= b.f32[i]) ? -1 : 0);
+}
+
+/* Clamps to [0, top] and rounds down to int32. NaN gives 0. */
+IKRT_INLINE ikrt_v ikrt_v_floor_f32(ikrt_v a, ikrt_v top)
+{
+    IKRT_V_RETURN(_mm256_cvttps_epi32(_mm256_min_ps(
+                      _mm256_max_ps(IKRT_V_PS(a), _mm256_setzero_ps()), IKRT_V_PS(top))),
+                  IKRT_V_OF(u32, vcvtq_u32_f32(vminq_f32(IKRT_V_AS(f32, a), IKRT_V_AS(f32, top)))),
+                  i32, (a.f32[i] > 0.0F) ? ((a.f32[i] < top.f32[i]) ? a.f32[i] : top.f32[i]) : 0.0F);
+}
+
+IKRT_INLINE ikrt_v ikrt_v_float_of_i32(ikrt_v a)
+{
+    IKRT_V_RETURN(IKRT_V_SI(_mm256_cvtepi32_ps(a)), IKRT_V_OF(f32, vcvtq_f32_s32(IKRT_V_AS(s32, a))),
+                  f32, a.i32[i]);
+}
+
+/* ---- Lookups. Every index must lie inside its table. ---- */
+
+/* table: from ikrt_v_load_table. */
+IKRT_INLINE ikrt_v ikrt_v_lookup_u8(ikrt_v table, ikrt_v index)
+{
+    IKRT_V_RETURN(_mm256_shuffle_epi8(table, index), vqtbl1q_u8(table, index),
+                  u8, table.u8[index.u8[i]]);
+}
+
+IKRT_INLINE ikrt_v ikrt_v_pick_of_4(const uint32_t *table, ikrt_v index)
+{
+    IKRT_V_RETURN(IKRT_V_SI(_mm256_permutevar_ps(IKRT_V_PS(ikrt_v_load_table(table)), index)),
+                  vqtbl1q_u8(ikrt_v_load(table), IKRT_V_BYTES_OF(index)),
+                  u32, table[index.u32[i]]);
+}
+
+IKRT_INLINE ikrt_v ikrt_v_pick_of_8(const uint32_t *table, ikrt_v index)
+{
+    IKRT_V_RETURN(IKRT_V_PICK(table, index),
+                  vqtbl2q_u8(vld1q_u8_x2((const uint8_t *)table), IKRT_V_BYTES_OF(index)),
+                  u32, table[index.u32[i]]);
+}
+
+IKRT_INLINE ikrt_v ikrt_v_pick_of_16(const uint32_t *table, ikrt_v index)
+{
+    IKRT_V_RETURN(IKRT_V_SI(_mm256_blendv_ps(IKRT_V_PS(IKRT_V_PICK(table, index)),
+                                             IKRT_V_PS(IKRT_V_PICK(&table[8], index)),
+                                             IKRT_V_PS(_mm256_slli_epi32(index, 28)))),
+                  vqtbl4q_u8(vld1q_u8_x4((const uint8_t *)table), IKRT_V_BYTES_OF(index)),
+                  u32, table[index.u32[i]]);
+}
+
+/* ---- Rearranging, within each block ---- */
+
+/* Interleaves the low halves of a and b, or the high halves: a0 b0 a1 b1 and so on. */
+#define IKRT_V_ZIP(bits)                                                                    \
+    IKRT_INLINE ikrt_v ikrt_v_zip_low_##bits(ikrt_v a, ikrt_v b)                            \
+    {                                                                                       \
+        IKRT_V_RETURN(_mm256_unpacklo_epi##bits(a, b), IKRT_V_NEON(vzip1q, u##bits, a, b),  \
+                      u##bits, (((i & 1U) == 0U) ? &a : &b)->u##bits[i / 2U]);              \
+    }                                                                                       \
+    IKRT_INLINE ikrt_v ikrt_v_zip_high_##bits(ikrt_v a, ikrt_v b)                           \
+    {                                                                                       \
+        IKRT_V_RETURN(_mm256_unpackhi_epi##bits(a, b), IKRT_V_NEON(vzip2q, u##bits, a, b),  \
+                      u##bits, (((i & 1U) == 0U) ? &a : &b)->u##bits[(i / 2U) + (64U / bits)]); \
+    }
+IKRT_V_ZIP(8)
+IKRT_V_ZIP(16)
+IKRT_V_ZIP(32)
+
+/* The low half of a's int16, or the high half, as int32. */
+IKRT_INLINE ikrt_v ikrt_v_widen_low_i16(ikrt_v a)
+{
+    IKRT_V_RETURN(_mm256_srai_epi32(ikrt_v_zip_low_16(a, a), 16),
+                  IKRT_V_OF(s32, vmovl_s16(vget_low_s16(IKRT_V_AS(s16, a)))), i32, a.i16[i]);
+}
+
+IKRT_INLINE ikrt_v ikrt_v_widen_high_i16(ikrt_v a)
+{
+    IKRT_V_RETURN(_mm256_srai_epi32(ikrt_v_zip_high_16(a, a), 16),
+                  IKRT_V_OF(s32, vmovl_high_s16(IKRT_V_AS(s16, a))), i32, a.i16[i + 4U]);
+}
+
+/* a's int32, then b's, as int16. They must fit. */
+IKRT_INLINE ikrt_v ikrt_v_narrow_i32(ikrt_v a, ikrt_v b)
+{
+    IKRT_V_RETURN(_mm256_packs_epi32(a, b), IKRT_V_NEON(vuzp1q, u16, a, b),
+                  i16, (i < 4U) ? a.i32[i] : b.i32[i - 4U]);
+}
+
+/* a's int16, then b's, as bytes. They must not be negative, and stop at 255. */
+IKRT_INLINE ikrt_v ikrt_v_narrow_i16(ikrt_v a, ikrt_v b)
+{
+    IKRT_V_RETURN(_mm256_packus_epi16(a, b),
+                  vqmovun_high_s16(vqmovun_s16(IKRT_V_AS(s16, a)), IKRT_V_AS(s16, b)),
+                  u8, (((i < 8U) ? &a : &b)->i16[i & 7U] < 255) ? ((i < 8U) ? &a : &b)->i16[i & 7U]
+                                                                : 255);
+}
+
+#endif
