@@ -1,0 +1,163 @@
+"""The pools of candidate features from which training selects a descriptor."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from ikrt.errors import InputError
+from ikrt.features.descriptor import (
+    FEATURE,
+    GREY,
+    MAGNITUDE,
+    ORIENTATIONS,
+    PATTERNS,
+    SHAPE,
+    Descriptor,
+    Grid,
+)
+
+MIN_SIDE = 8
+MAX_SIDE = 256
+MAX_CELL = 12
+MAX_POOL = 16_000  # beyond it, positions are thinned out
+CONTEXT_CELLS = 72  # the largest rectangle
+
+Pair = tuple[int, int]
+
+
+class Recipe(NamedTuple):
+    """One shape, on some channels, at every position of a lattice. Lengths are in cells."""
+
+    channels: Sequence[int]
+    size: Pair
+    lattice: Pair
+    floor: float  # the least contrast, for each pixel of the area
+    gain: float = 0  # the share of the mean magnitude that counts as contrast
+    around: int | None = 1  # how far the magnitude is taken beyond the area; None: the context
+    minus: Pair | int | None = None  # a twin at this offset, or the area and this far around it
+
+
+def crop_pool(width: int, height: int) -> Descriptor:
+    """For a classifier of crops, which treats a crop as the whole image."""
+    _check_size(width, height)
+    cell = _cell_for(width, height, 72)
+    return _pool(_grid(width, height, cell, border=0), _CROP_RECIPES)
+
+
+def window_pool(width: int, height: int) -> Descriptor:
+    """For a detector: every pixel that a feature depends on lies inside the window."""
+    _check_size(width, height)
+    cell = _cell_for(width, height, 400)
+    return _pool(_grid(width, height, cell, border=1), _WINDOW_RECIPES)
+
+
+_EDGES = (MAGNITUDE, *ORIENTATIONS)
+_CROP_RECIPES = [
+    *(Recipe(ORIENTATIONS, size, (1, 1), 4, 0.2) for size in [(1, 1), (2, 2), (1, 3), (3, 1)]),
+    *(Recipe(ORIENTATIONS, size, (1, 1), 2, 0.2, None) for size in [(1, 2), (2, 4), (4, 2)]),
+    *(Recipe([MAGNITUDE], size, (1, 1), 20, 1) for size in [(1, 1), (1, 3)]),
+    *(Recipe([MAGNITUDE], size, (1, 1), 5, 1, None) for size in [(1, 1), (2, 2)]),
+    *(Recipe(_EDGES, (2, 2), (1, 1), 4, 0.2, minus=offset) for offset in [(2, 0), (0, 2)]),
+    *(Recipe(_EDGES, (1, 3), (1, 1), 4, 0.2, minus=(dx, 0)) for dx in (1, 2)),
+    *(Recipe([GREY], size, (1, 1), 9, 1, None, minus=6) for size in [(1, 1), (2, 3)]),
+    Recipe([GREY], (1, 1), (1, 1), 9, 0.5, minus=1),
+    *(Recipe([GREY], (1, 2), (1, 1), 4, 0.5, minus=offset) for offset in [(1, 0), (2, 0), (0, 2)]),
+    Recipe(PATTERNS, (1, 1), (1, 1), 0.03),
+    *(Recipe(PATTERNS, size, (1, 1), 0.015) for size in [(2, 2), (1, 3), (3, 2)]),
+]
+_WINDOW_RECIPES = [
+    Recipe(ORIENTATIONS, (2, 2), (1, 1), 2, 0.2),
+    *(Recipe(ORIENTATIONS, size, (1, 2), 2, 0.2) for size in [(1, 2), (2, 6)]),
+    Recipe(ORIENTATIONS, (3, 1), (2, 1), 2, 0.2),
+    Recipe(ORIENTATIONS, (4, 4), (2, 2), 1, 0.2, None),
+    Recipe([MAGNITUDE], (2, 2), (1, 1), 4, 1, None),
+    Recipe([MAGNITUDE], (1, 2), (1, 1), 6, 1),
+    *(Recipe(_EDGES, (2, 4), (2, 2), 2, 0.2, minus=offset) for offset in [(2, 0), (4, 0), (0, 4)]),
+    Recipe([GREY], (2, 2), (1, 1), 4, 1, None, minus=3),
+    *(Recipe([GREY], (2, 3), (1, 2), 3, 0.5, minus=offset) for offset in [(2, 0), (4, 0), (0, 3)]),
+    Recipe(PATTERNS, (2, 2), (1, 2), 0.012),
+    Recipe(PATTERNS, (3, 4), (2, 2), 0.01),
+]
+
+
+def _check_size(width: int, height: int) -> None:
+    if min(width, height) < MIN_SIDE or max(width, height) > MAX_SIDE:
+        raise InputError(
+            f"windows and crops must be {MIN_SIDE} to {MAX_SIDE} pixels a side, not {width}x{height}"
+        )
+
+
+def _cell_for(width: int, height: int, cells: int) -> int:
+    """The side that gives about this many cells, and at least two blocks each way."""
+    side = int(math.sqrt(width * height / cells))
+    return max(1, min(max(side, 2), MAX_CELL, (min(width, height) - 2) // 4))
+
+
+def _grid(width: int, height: int, cell: int, border: int) -> Grid:
+    side = 2 * cell
+    columns, rows = (width - 2 * border) // side, (height - 2 * border) // side
+    shift = max(0, math.ceil(math.log2(cell**2 * 64 / 256)))
+    left, top = (width - columns * side) // 2, (height - rows * side) // 2
+    return Grid(width, height, left, top, cell, 2, columns, rows, shift)
+
+
+def _pool(grid: Grid, recipes: list[Recipe]) -> Descriptor:
+    shapes = np.array([_shape(grid, recipe) for recipe in recipes], SHAPE)
+    features = np.array(
+        [
+            (channel, index, x, y)
+            for index, recipe in enumerate(recipes)
+            for x, y in _positions(grid, recipe)
+            for channel in recipe.channels
+        ],
+        FEATURE,
+    )
+    kept = np.random.default_rng(0).permutation(len(features))[:MAX_POOL]
+    return Descriptor(grid, shapes, features).take(np.sort(kept))
+
+
+def _extent(grid: Grid, recipe: Recipe) -> Pair:
+    per_block = 1 if recipe.channels is PATTERNS else grid.block
+    return grid.columns * per_block, grid.rows * per_block
+
+
+def _positions(grid: Grid, recipe: Recipe) -> Iterator[Pair]:
+    offset = recipe.minus if isinstance(recipe.minus, tuple) else (0, 0)
+    room = np.subtract(_extent(grid, recipe), recipe.size) - offset
+    xs, ys = (
+        range(r % step // 2, r + 1, step) for r, step in zip(room, recipe.lattice, strict=True)
+    )
+    return product(xs, ys)
+
+
+def _shape(grid: Grid, recipe: Recipe) -> tuple[object, ...]:
+    size, extent = np.array(recipe.size), np.array(_extent(grid, recipe))
+
+    def neighbour(outer: np.ndarray, factor: float, offset: Pair | None = None) -> tuple[int, ...]:
+        """A rectangle about the area's centre, and the factor that puts it on the area's scale."""
+        outer = np.minimum(outer, extent)
+        corner = (size - outer) // 2 if offset is None else offset
+        return (*corner, *outer, round(4096 * factor * min(1, size.prod() / outer.prod())))
+
+    context_width = min(extent[0], 8)
+    context = np.array(
+        [context_width, (CONTEXT_CELLS if context_width < 8 else 64) // context_width]
+    )
+    minus = norm = (0, 0, 0, 0, 0)
+    span = size
+    if isinstance(recipe.minus, tuple):
+        minus = neighbour(size, 1, recipe.minus)
+    elif recipe.minus is not None:
+        minus = neighbour(np.minimum(size + 2 * recipe.minus, context), 1)
+    if recipe.gain:
+        norm = neighbour(
+            context if recipe.around is None else span + 2 * recipe.around, recipe.gain
+        )
+    if recipe.channels is PATTERNS:
+        pixels = size.prod() * (grid.cell * grid.block) ** 2 / 2
+    else:
+        pixels = size.prod() * grid.cell**2 / 2**grid.shift
+    return (*size, max(1, round(recipe.floor * pixels)), minus, norm)

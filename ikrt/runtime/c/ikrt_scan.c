@@ -1,0 +1,127 @@
+/* ikrt runtime: scores a row of neighbouring windows.
+ *
+ * Gates are small additive models of their own, each of which rejects most of what reaches it. A
+ * window that passes them all gets the score of the full tables. The loop over features is the
+ * outer one, so that a feature is located once for all the windows still in the running.
+ */
+#include "ikrt_scan.h"
+
+#define IKRT_BATCH (64U) /* windows scored together */
+
+/* Windows are handled in groups of neighbours: as many as a vector holds, or one. */
+#define IKRT_GROUP (1U)
+
+typedef struct {
+    uint32_t first;              /* the batch's first window in the row */
+    uint32_t groups;             /* how many still hold a live window */
+    uint8_t starts[IKRT_BATCH];  /* the first window of each such group */
+    bool live[IKRT_BATCH];
+    int32_t sums[IKRT_BATCH];
+} ikrt_batch;
+
+#define IKRT_START_SEC_CODE
+#include "ikrt_memmap.h"
+
+static void ikrt_add_const16(const ikrt_planes *planes, uint32_t index, const uint8_t *table,
+                             ikrt_batch *batch)
+{
+    const uint32_t groups = batch->groups;
+    const uint32_t first = batch->first;
+    ikrt_feature feature;
+    ikrt_locate(planes, index, &feature);
+    for (uint32_t group = 0U; group < groups; group++) {
+        const uint32_t window = batch->starts[group];
+        batch->sums[window] += ikrt_const16_term(table, ikrt_feature_code(&feature, first + window));
+    }
+}
+
+/* Few windows get this far, so the larger layouts have no vector kernel. */
+static void ikrt_add_interpolated(const ikrt_planes *planes, const ikrt_model *model,
+                                  uint32_t index, const uint8_t *table, ikrt_batch *batch)
+{
+    ikrt_feature feature;
+    ikrt_locate(planes, index, &feature);
+    for (uint32_t i = 0U; i < (batch->groups * IKRT_GROUP); i++) {
+        const uint32_t window = batch->starts[i / IKRT_GROUP] + (i % IKRT_GROUP);
+        if (batch->live[window]) {
+            const uint32_t code = ikrt_feature_code(&feature, batch->first + window);
+            batch->sums[window] += (model->layout == IKRT_LINEAR16)
+                                       ? ikrt_linear16_term(table, code)
+                                       : ikrt_wide_term(table, code << 8U, model->segment_bits);
+        }
+    }
+}
+
+/* Ends a gate: windows at or below its threshold drop out, and the rest start again from 0. */
+static void ikrt_reject(ikrt_batch *batch, int32_t threshold)
+{
+    uint32_t kept = 0U;
+    for (uint32_t group = 0U; group < batch->groups; group++) {
+        const uint32_t first = batch->starts[group];
+        bool any = false;
+        for (uint32_t window = first; window < (first + IKRT_GROUP); window++) {
+            const bool live = batch->live[window] && (batch->sums[window] > threshold);
+            batch->live[window] = live;
+            batch->sums[window] = 0;
+            any = any || live;
+        }
+        batch->starts[kept] = (uint8_t)first;
+        kept += any ? 1U : 0U;
+    }
+    batch->groups = kept;
+}
+
+static void ikrt_score_batch(const ikrt_planes *planes, const ikrt_model *model, ikrt_batch *batch)
+{
+    const uint32_t gates = model->scanner[IKRT_AT_GATE_COUNT];
+    const uint8_t *next = &model->scanner[IKRT_AT_GATES];
+    for (uint32_t gate = 0U; (gate < gates) && (batch->groups != 0U); gate++) {
+        const uint32_t count = ikrt_read_u16(next);
+        const int32_t threshold = ikrt_read_i32(&next[2]);
+        next = &next[IKRT_GATE_HEADER_BYTES];
+        for (uint32_t i = 0U; i < count; i++) {
+            ikrt_add_const16(planes, ikrt_read_u16(next), &next[2], batch);
+            next = &next[IKRT_GATE_ENTRY_BYTES];
+        }
+        ikrt_reject(batch, threshold);
+    }
+
+    const uint32_t table_bytes = ikrt_table_bytes(model->layout, model->segment_bits);
+    const uint32_t features = (batch->groups != 0U) ? model->n_features : 0U;
+    for (uint32_t i = 0U; i < features; i++) {
+        const uint8_t *table = &model->tables[i * table_bytes];
+        if (model->layout == IKRT_CONST16) {
+            ikrt_add_const16(planes, i, table, batch);
+        } else {
+            ikrt_add_interpolated(planes, model, i, table, batch);
+        }
+    }
+}
+
+void ikrt_scan_row(const ikrt_planes *planes, const ikrt_model *model, int32_t threshold,
+                   const ikrt_window *first, ikrt_hits *hits)
+{
+    const uint32_t windows = (planes->blocks - planes->coarse.columns) + 1U;
+    const int32_t bias = ikrt_read_i32(model->bias);
+    ikrt_batch batch;
+    for (uint32_t start = 0U; start < windows; start += IKRT_BATCH) {
+        const uint32_t count = ((windows - start) < IKRT_BATCH) ? (windows - start) : IKRT_BATCH;
+        batch.first = start;
+        batch.groups = ikrt_round_up(count, IKRT_GROUP) / IKRT_GROUP;
+        for (uint32_t i = 0U; i < (batch.groups * IKRT_GROUP); i++) {
+            batch.starts[i / IKRT_GROUP] = (uint8_t)(i - (i % IKRT_GROUP));
+            batch.live[i] = i < count;
+            batch.sums[i] = 0;
+        }
+        ikrt_score_batch(planes, model, &batch);
+        for (uint32_t i = 0U; (i < count) && (batch.groups != 0U); i++) {
+            if (batch.live[i] && ((batch.sums[i] + bias) > threshold)) {
+                const ikrt_window window = {first->scale, first->row, first->column + start + i};
+                ikrt_hits_add(hits, batch.sums[i] + bias, &window);
+            }
+        }
+    }
+}
+
+#define IKRT_STOP_SEC_CODE
+#include "ikrt_memmap.h"
