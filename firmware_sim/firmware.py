@@ -18,21 +18,13 @@ from ikrt.firmware_sim.board import Board
 from ikrt.firmware_sim.emulator import Emulator, Run
 from ikrt.firmware_sim.image import Image
 from ikrt.firmware_sim.toolchain import TEMPLATES, Files, link
+from ikrt.runtime.frames import FrameScanner, Search
 from ikrt.tables.model import Model
 from ikrt.tables.model_inputs import as_crops, as_rows, used_columns
 
 BOXES = 64  # the room that the harness gives a detector
 INPUT_SUFFIXES = {"float32": "", "int32": "_i32", "uint8": "_u8"}
 STATUS, LABEL, COUNT, FIRST_VALUE = 0, 1, 1, 2  # columns of an answer
-
-
-@dataclass(frozen=True)
-class Search:
-    """The fields of ikrt_search that a simulation sets. A height of zero is the default."""
-
-    threshold: int
-    min_height: int = 0
-    max_height: int = 0
 
 
 @dataclass(frozen=True)
@@ -69,9 +61,7 @@ class Firmware:
         return np.column_stack([clamped, labels, scores]).astype(np.int32)
 
     def _expected_boxes(self, frame: NDArray[np.uint8], search: Search) -> NDArray[np.int32]:
-        from ikrt.runtime.frames import FrameScanner
-
-        boxes, status = FrameScanner(self.model.fixed).boxes(frame, **vars(search), capacity=BOXES)
+        boxes, status = FrameScanner(self.model.to_bytes()).boxes(frame, search, BOXES)
         padded = np.pad(boxes.ravel(), (0, 5 * BOXES - boxes.size))
         return np.concatenate([[status, len(boxes)], padded], dtype=np.int32)
 
@@ -93,6 +83,8 @@ def build(
     model: Model, board: Board, input_type: str = "uint8", search: Search | None = None
 ) -> Firmware:
     """Export the model, and link the functions that take this type of input."""
+    if input_type not in INPUT_SUFFIXES:
+        raise InputError(f"the input type must be one of {', '.join(INPUT_SUFFIXES)}")
     if model.fixed.scanner is None:
         call = f"model_predict{INPUT_SUFFIXES[input_type]}(x,"
         if model.fixed.descriptor is not None:
@@ -100,8 +92,8 @@ def build(
         settings = {"PREDICT(x, work, label)": f"{call} work, label)"}
     else:
         search = search or Search(model.fixed.threshold)
-        settings = {key.upper(): f"({value})" for key, value in vars(search).items()}
-        settings["BOXES"] = str(BOXES)
+        fields = ", ".join(f".{key} = {value}" for key, value in search._asdict().items())
+        settings = {"SEARCH": fields, "BOXES": str(BOXES)}
     program, runtime = exported_files(model)
     harness = {
         "harness.c": (TEMPLATES / "harness.c").read_bytes(),
@@ -123,11 +115,7 @@ def exported_files(model: Model, **options: Any) -> tuple[Files, Files]:
 def raw_inputs(model: Model, X: Any, input_type: str | None = None) -> NDArray[Any]:
     """X as firmware gets it. Rows keep their kind of number unless `input_type` names another."""
     fixed = model.fixed
-    if input_type not in (None, *INPUT_SUFFIXES):
-        raise InputError(f"the input type must be one of {', '.join(INPUT_SUFFIXES)}")
     if fixed.descriptor is not None:
-        if input_type not in (None, "uint8"):
-            raise InputError(f"an image model takes uint8 pixels, not {input_type}")
         return as_crops(X, fixed.descriptor.width, fixed.descriptor.height)
     values = used_columns(as_rows(X, fixed, model.feature_names), fixed)
     input_type = input_type or natural_type(values)
@@ -150,5 +138,5 @@ def natural_type(values: NDArray[Any]) -> str:
     """uint8 for bytes, int32 for other integers that fit it, and otherwise float32."""
     if values.dtype in (np.uint8, np.bool_):
         return "uint8"
-    whole = values.dtype.kind in "iu" and (values.astype(np.int32) == values).all()
+    whole = values.dtype.kind in "iu" and -(2**31) <= values.min() <= values.max() < 2**31
     return "int32" if whole else "float32"

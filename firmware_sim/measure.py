@@ -8,7 +8,8 @@ import numpy as np
 from ikrt.atomic import StrPath
 from ikrt.firmware_sim.board import Board, board_of
 from ikrt.firmware_sim.extremes import extreme_inputs, patterns
-from ikrt.firmware_sim.firmware import Firmware, Search, build, raw_inputs
+from ikrt.firmware_sim.firmware import Firmware, build, raw_inputs
+from ikrt.runtime.frames import Search
 from ikrt.tables.model import Model
 
 

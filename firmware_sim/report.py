@@ -131,14 +131,15 @@ class Report:
         """Write one page that needs no other file."""
         from ikrt.firmware_sim.page import render
 
-        write_file(path, render(self).encode())
+        write_file(path, render(self).encode(errors="replace"))
 
     def _usages(self, board: Board) -> list[Usage]:
         other_ram = self.ram_bytes - self.workspace_bytes - self.stack_bytes
         ram = f"workspace {self.workspace_bytes:,}, stack {self.stack_bytes:,}"
         if other_ram:
             ram += f", {'box list' if self.comparison.detector else 'variables'} {other_ram:,}"
-        flash = f"model {self.model_bytes:,}, code and constants {self.flash_bytes - self.model_bytes:,}"
+        code = self.flash_bytes - self.model_bytes
+        flash = f"model {self.model_bytes:,}, code and constants {code:,}"
         watched = (
             f"{counted(self.watched_samples, self.noun)} and {self.extreme_inputs} extreme inputs"
         )

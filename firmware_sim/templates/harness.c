@@ -22,19 +22,14 @@ ENTRY void sim_score_codes(const model_code *codes, volatile int32_t *result)
 
 #ifdef SIM_BOXES
 __attribute__((section(".boxes"))) static ikrt_box boxes[SIM_BOXES];
+__attribute__((section(".harness.search"))) static const ikrt_search search = {SIM_SEARCH};
 
 ENTRY void sim_decide(const uint8_t *pixels, volatile int32_t *result, uint32_t width,
                       uint32_t height)
 {
     const ikrt_frame frame = {pixels, width, height, width};
-    volatile ikrt_search search;
     uint32_t count;
-    search.threshold = SIM_THRESHOLD;
-    search.min_height = SIM_MIN_HEIGHT;
-    search.max_height = SIM_MAX_HEIGHT;
-    search.scale_step = search.max_hits = 0;
-    search.roi_x = search.roi_y = search.roi_width = search.roi_height = 0;
-    result[0] = model_detect(&frame, (const ikrt_search *)&search, &work, boxes, SIM_BOXES, &count);
+    result[0] = model_detect(&frame, &search, &work, boxes, SIM_BOXES, &count);
     result[1] = (int32_t)count;
     for (uint32_t i = 0; i < 5 * SIM_BOXES; i++) {
         result[2 + i] = (i < 5 * count) ? ((const int32_t *)boxes)[i] : 0;
