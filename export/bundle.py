@@ -34,7 +34,7 @@ class Export:
             f"  {name}.h: the functions; {name}_example/main.c calls them",
             f"  {name}_sources.txt: the files to compile; {name}.cmake: the target ikrt::{name}",
             f"  {name}.bin: {facts['model_bytes']:,} bytes, {facts['features']:,} features in "
-            f"{facts['layout']} tables; a call needs {facts['workspace_bytes']:,} bytes of workspace",
+            f"{facts['layout']} tables; workspace {facts['workspace_bytes']:,} bytes",
         ]
         if facts["address"] is not None:
             lines.append(f"  {name}.hex, {name}.srec: the blob at {facts['address']:#010x}")

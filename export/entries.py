@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ikrt.tables.encoder import SEGMENTS
+from ikrt.tables.encoder import SEGMENTS, Kind
 from ikrt.tables.model import Model
 
 
@@ -46,9 +46,10 @@ def _known_row(model: Model) -> NDArray[np.float64]:
     """Values inside each encoder's range, where its arithmetic matters."""
     fixed = model.fixed
     feature = np.arange(len(fixed.columns))
-    along, segment = np.modf(SEGMENTS * _scattered(len(feature)))
-    knots = fixed.encoder.knots.astype(np.float64)
-    left, right = knots[feature, segment.astype(int)], knots[feature, segment.astype(int) + 1]
+    span = np.where(fixed.encoder.kinds == Kind.KNOTS, 1, SEGMENTS)  # a blob keeps no other knots
+    along, segment = np.modf(SEGMENTS // span * _scattered(len(feature)))
+    knots, first = fixed.encoder.knots.astype(np.float64), segment.astype(int)
+    left, right = knots[feature, first], knots[feature, first + span]
     row = np.zeros(fixed.n_inputs)
     row[fixed.columns] = left + along * (right - left)
     return np.maximum(row, 0) if fixed.non_negative else row

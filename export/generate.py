@@ -11,11 +11,14 @@ from ikrt import __version__
 from ikrt.errors import InputError
 from ikrt.export import c_text, runtime_files
 from ikrt.export.entries import entries
+from ikrt.features.descriptor import FAMILIES
+from ikrt.features.pool import crop_pool, window_pool
 from ikrt.tables import blob
 from ikrt.tables.fixed_model import FixedModel
 from ikrt.tables.model import Model
 
 RUNTIME_VERSION = 1  # the IKRT_RUNTIME_VERSION that the templates are written for
+UPDATABLE_IMAGE_FEATURES = 2048
 MAX_LABEL_BYTES = 4095  # the longest string literal that C99 promises
 
 
@@ -28,7 +31,7 @@ def channels(fixed: FixedModel, updatable: bool) -> list[str]:
     """The descriptor channels to link."""
     if fixed.descriptor is None:
         return []
-    return [c for c in runtime_files.CHANNELS if updatable or c in fixed.descriptor.channels]
+    return [c for c in FAMILIES if updatable or c in fixed.descriptor.channels]
 
 
 def generate(model: Model, name: str, updatable: bool, sources: list[str]) -> dict[str, bytes]:
@@ -99,7 +102,7 @@ def _context(model: Model, name: str, updatable: bool) -> dict[str, Any]:
         "label_bytes": label_bytes + 1,
         "named_inputs": _named_inputs(model),
         "entries": entries(model),
-        "all_channels": runtime_files.CHANNELS,
+        "all_channels": FAMILIES,
         "channels": channels(fixed, updatable),
         "max_features": _max_features(fixed, updatable),
         "scratch_bytes": _scratch_bytes(fixed, updatable),
@@ -118,13 +121,17 @@ def _named_inputs(model: Model) -> list[tuple[int, str, str, str]]:
 def _max_features(fixed: FixedModel, updatable: bool) -> int:
     if not updatable:
         return max(len(fixed.columns), 1)
-    return fixed.n_inputs if fixed.descriptor is None else 2 * len(fixed.columns)
+    if fixed.descriptor is None:
+        return fixed.n_inputs
+    return max(2 * len(fixed.columns), UPDATABLE_IMAGE_FEATURES)
 
 
 def _scratch_bytes(fixed: FixedModel, updatable: bool) -> int:
-    if fixed.descriptor is None:
+    descriptor, scanner = fixed.descriptor, fixed.scanner
+    if descriptor is None:
         return 0
-    size = fixed.descriptor.workspace_bytes
-    if fixed.scanner is not None:
-        size = max(size, fixed.scanner.workspace_bytes(fixed.descriptor))
-    return size
+    sizes = [descriptor.workspace_bytes, scanner.workspace_bytes(descriptor) if scanner else 0]
+    if updatable:  # room for every channel that training can choose, if only in narrow strips
+        pool = (window_pool if scanner else crop_pool)(descriptor.width, descriptor.height)
+        sizes += [pool.workspace_bytes, scanner.workspace_bytes(pool, 0) if scanner else 0]
+    return max(sizes)

@@ -7,7 +7,6 @@ from pathlib import Path
 import ikrt.runtime
 
 FOLDER = Path(ikrt.runtime.__file__).with_name("c")
-CHANNELS = ("gradient", "grey", "lbp")
 
 _CLASSIFIER = ("blob", "encode", "tables")
 _DESCRIPTOR = ("image", "planes")

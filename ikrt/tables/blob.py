@@ -11,6 +11,7 @@ from ikrt.errors import BlobError, InputError
 from ikrt.features.descriptor import Descriptor
 from ikrt.features.scanner import Scanner
 from ikrt.runtime._loader import open_blob
+from ikrt.runtime.frames import image_code
 from ikrt.tables.encoder import SEGMENTS, Encoder, Kind
 from ikrt.tables.fixed_model import FixedModel, Layout
 
@@ -34,8 +35,8 @@ _REFUSALS = {
     -5: "this is not an ikrt blob (IKRT_ERR_MAGIC)",
     -6: "the blob is damaged, or in a newer format than this ikrt reads (IKRT_ERR_VERSION)",
     -7: "the blob is damaged: its checksum is wrong (IKRT_ERR_CHECKSUM)",
-    -8: "the blob is corrupt: a field is invalid (IKRT_ERR_CORRUPT)",
 }
+_CORRUPT = "the blob is corrupt: a field is invalid (IKRT_ERR_CORRUPT)"
 
 
 def size(
@@ -106,8 +107,10 @@ def to_bytes(model: FixedModel) -> bytes:
 def view(blob: bytes) -> tuple[dict[str, int], dict[str, int]]:
     """The C loader's ikrt_model: its pointers as offsets (0 for NULL), and its other fields."""
     status, offsets, numbers = open_blob(blob)
+    if status == 0 and offsets["descriptor"]:
+        status = image_code.check_sections(blob)
     if status != 0:
-        raise BlobError(_REFUSALS[status])
+        raise BlobError(_REFUSALS.get(status, _CORRUPT))
     return offsets, numbers
 
 

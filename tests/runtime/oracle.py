@@ -3,8 +3,12 @@
 It shares no code with the C or the Cython, which must equal it bit for bit.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
+from ikrt.features.pool import crop_pool, window_pool
+from ikrt.features.scanner import ENTRY, Gate, Scanner
 from ikrt.tables.encoder import Encoder, Kind
 from ikrt.tables.fixed_model import FixedModel
 
@@ -86,6 +90,31 @@ def random_model(
         encoder=Encoder(kinds, knots),
         open_ends=rng.random((features, 2)) < (0.1 if open_ends else 0),
         non_negative=non_negative,
+    )
+
+
+def random_image_model(
+    seed=0,
+    layout="const16",
+    features=40,
+    outputs=1,
+    *,
+    size=(16, 24),
+    detector=False,
+    channels=None,
+):
+    """Random tables on random features of these `channels`. A detector's gate passes about half."""
+    rng = np.random.default_rng(seed)
+    pool = (window_pool if detector else crop_pool)(*size)
+    offered = np.arange(len(pool))
+    if channels is not None:
+        offered = offered[np.isin(pool.features["channel"], channels)]
+    descriptor = pool.take(np.sort(rng.choice(offered, features, replace=False)))
+    gate = Gate(np.array([(i, rng.integers(-99, 100, 16)) for i in range(3)], ENTRY), 0)
+    return replace(
+        random_model(seed, layout, features, outputs, kinds=[Kind.IDENTITY]),
+        descriptor=descriptor,
+        scanner=Scanner((size[0] // 2, size[1] * 3 // 4), (gate,)) if detector else None,
     )
 
 

@@ -15,17 +15,10 @@
 #define IKRT_FLAG_OWN_TAGS (4U)
 #define IKRT_FLAGS (7U)
 
-/* The part of a blob that no section has claimed yet. */
-typedef struct {
-    const uint8_t *next;
-    uint32_t left;
-    uint32_t faults; /* not 0 once a rule has been broken */
-} ikrt_reader;
-
 #define IKRT_START_SEC_CODE
 #include "ikrt_memmap.h"
 
-uint32_t ikrt_crc32(const uint8_t *data, uint32_t bytes)
+IKRT_ONCE uint32_t ikrt_crc32(const uint8_t *data, uint32_t bytes)
 {
     uint32_t crc = 0xFFFFFFFFU;
     for (uint32_t i = 0U; i < bytes; i++) {
@@ -40,30 +33,14 @@ uint32_t ikrt_crc32(const uint8_t *data, uint32_t bytes)
     return ~crc;
 }
 
-static void ikrt_require(ikrt_reader *reader, int32_t rule)
+/* The checks below return 0, or something else if a rule is broken. */
+
+IKRT_INLINE uint32_t ikrt_check_positive_normal(uint32_t bits)
 {
-    reader->faults |= (rule != 0) ? 0U : 1U;
+    return ((bits >= IKRT_SMALLEST_NORMAL_BITS) && (bits < IKRT_INFINITY_BITS)) ? 0U : 1U;
 }
 
-/* Claims the next section. Its bytes may be read only while there are no faults. */
-static const uint8_t *ikrt_claim(ikrt_reader *reader, uint32_t bytes)
-{
-    const uint8_t *section = reader->next;
-    if (bytes <= reader->left) {
-        reader->next = &section[bytes];
-        reader->left -= bytes;
-    } else {
-        reader->faults = 1U;
-    }
-    return section;
-}
-
-static int32_t ikrt_is_positive_normal(uint32_t bits)
-{
-    return ((bits >= IKRT_SMALLEST_NORMAL_BITS) && (bits < IKRT_INFINITY_BITS)) ? 1 : 0;
-}
-
-static ikrt_status ikrt_check_container(const uint8_t *blob, size_t bytes)
+IKRT_ONCE static ikrt_status ikrt_check_container(const uint8_t *blob, size_t bytes)
 {
     ikrt_status status = IKRT_ERR_TRUNCATED;
     if ((bytes >= 4U) && (ikrt_read_u32(blob) != IKRT_MAGIC)) {
@@ -85,7 +62,7 @@ static ikrt_status ikrt_check_container(const uint8_t *blob, size_t bytes)
     return status;
 }
 
-static void ikrt_read_header(ikrt_model *model, ikrt_reader *reader, const uint8_t *header)
+IKRT_ONCE static uint32_t ikrt_read_header(ikrt_model *model, const uint8_t *header)
 {
     const uint32_t flags = header[7];
     model->layout = header[5];
@@ -95,7 +72,6 @@ static void ikrt_read_header(ikrt_model *model, ikrt_reader *reader, const uint8
     model->n_inputs = ikrt_read_u32(&header[12]);
     model->n_features = ikrt_read_u32(&header[16]);
     model->n_outputs = ikrt_read_u16(&header[20]);
-    model->tags = &header[22];
     model->scale_bits = ikrt_read_u32(&header[24]);
     model->threshold = ikrt_read_i32(&header[28]);
     model->descriptor_bytes = ikrt_read_u32(&header[32]);
@@ -105,125 +81,151 @@ static void ikrt_read_header(ikrt_model *model, ikrt_reader *reader, const uint8
         model->column_bytes = (model->n_inputs > 0x10000U) ? 4U : 2U;
     }
 
-    const uint32_t most_bits = (model->layout == IKRT_WIDE) ? 8U : 4U;
-    const uint32_t spare = (flags & ~IKRT_FLAGS) | header[23] | (model->tag_bytes * header[22]);
-    if ((spare != 0U) || (model->layout > IKRT_WIDE) || (model->segment_bits < 4U) ||
-        (model->segment_bits > most_bits) || ((model->n_inputs - 1U) >= IKRT_MAX_INPUTS) ||
-        (model->n_features > model->n_inputs) || ((model->n_outputs - 1U) >= IKRT_MAX_OUTPUTS) ||
-        (ikrt_is_positive_normal(model->scale_bits) == 0)) {
-        reader->faults = 1U;
+    uint32_t faults = (flags & ~IKRT_FLAGS) | header[23] | (model->tag_bytes * header[22]);
+    if (model->descriptor_bytes != 0U) { /* Its codes go to the tables as they are. */
+        faults |= model->column_bytes | model->tag_bytes | header[22];
+        faults |= (model->n_outputs != 1U) ? model->scanner_bytes : 0U;
+    } else {
+        faults |= model->scanner_bytes;
     }
+    if ((model->layout > IKRT_WIDE) ||
+        ((model->segment_bits - 4U) > ((model->layout == IKRT_WIDE) ? 4U : 0U)) ||
+        ((model->n_inputs - 1U) >= IKRT_MAX_INPUTS) || (model->n_features > model->n_inputs) ||
+        ((model->n_outputs - 1U) >= IKRT_MAX_OUTPUTS)) {
+        faults = 1U;
+    }
+    return faults | ikrt_check_positive_normal(model->scale_bits);
 }
 
-/* Claims one output's tables. Neither its score nor any partial sum may leave the int32 range. */
-static void ikrt_read_tables(const ikrt_model *model, ikrt_reader *reader, int32_t bias)
+/* Sets the pointers, if every section before the records lies inside `end`, an offset. */
+IKRT_ONCE static uint32_t ikrt_place_sections(ikrt_model *model, const uint8_t *blob, uint32_t end)
 {
-    const uint32_t bytes = ikrt_table_bytes(model->layout, model->segment_bits);
-    const uint32_t step = (model->layout == IKRT_WIDE) ? 2U : 1U;
-    const uint32_t weight = (model->layout == IKRT_LINEAR16) ? 16U : 1U;
-    uint32_t bound = (bias < 0) ? (0U - (uint32_t)bias) : (uint32_t)bias;
-    for (uint32_t i = 0U; (i < model->n_features) && (bound < IKRT_SIGN_BIT); i++) {
-        const uint8_t *table = ikrt_claim(reader, bytes);
-        uint32_t largest = 0U;
-        for (uint32_t at = 0U; (at < bytes) && (reader->faults == 0U); at += step) {
-            const int32_t entry = (step == 2U) ? ikrt_read_i16(&table[at]) : ikrt_read_i8(&table[at]);
-            const uint32_t size = (entry < 0) ? (0U - (uint32_t)entry) : (uint32_t)entry;
-            largest = (size > largest) ? size : largest;
-        }
-        bound += largest * weight;
+    const uint32_t row = model->n_features * ikrt_table_bytes(model->layout, model->segment_bits);
+    const uint32_t lists = model->n_features * (model->column_bytes + model->tag_bytes);
+    const uint64_t bytes = ((uint64_t)model->n_outputs * (row + 4U)) + model->descriptor_bytes +
+                           model->scanner_bytes + lists;
+    uint32_t faults = 1U;
+    if (bytes <= (end - IKRT_HEADER_BYTES)) {
+        model->bias = &blob[IKRT_HEADER_BYTES];
+        model->tables = &model->bias[4U * model->n_outputs];
+        const uint8_t *descriptor = &model->tables[row * model->n_outputs];
+        const uint8_t *scanner = &descriptor[model->descriptor_bytes];
+        model->descriptor = (model->descriptor_bytes != 0U) ? descriptor : NULL;
+        model->scanner = (model->scanner_bytes != 0U) ? scanner : NULL;
+        model->columns = &scanner[model->scanner_bytes];
+        model->tags = (model->tag_bytes != 0U)
+                          ? &model->columns[model->n_features * model->column_bytes]
+                          : &blob[22];
+        model->records = &model->columns[lists];
+        faults = 0U;
     }
-    reader->faults |= bound & IKRT_SIGN_BIT;
+    return faults;
+}
+
+/* Neither a score nor any partial sum of one may leave the int32 range. */
+IKRT_ONCE static uint32_t ikrt_check_bound(const ikrt_model *model)
+{
+    const uint32_t entries = ((uint32_t)1U << model->segment_bits) + ((model->layout + 1U) >> 1U);
+    const uint8_t *entry = model->tables;
+    uint32_t bounds = 0U; /* ORed, so that a bound's passing 2^31 is seen even if it then wraps */
+    for (uint32_t output = 0U; output < model->n_outputs; output++) {
+        uint32_t bound = ikrt_magnitude(ikrt_read_i32(&model->bias[4U * output]));
+        bounds |= bound;
+        for (uint32_t feature = model->n_features; feature > 0U; feature--) {
+            uint32_t largest = 0U;
+            for (uint32_t left = entries; left > 0U; left--) {
+                const uint32_t wide = model->layout >> 1U;
+                const uint32_t size =
+                    ikrt_magnitude((wide != 0U) ? ikrt_read_i16(entry) : ikrt_read_i8(entry));
+                largest = (size > largest) ? size : largest;
+                entry = &entry[1U + wide];
+            }
+            bound += (model->layout == IKRT_LINEAR16) ? (16U * largest) : largest;
+            bounds |= bound;
+        }
+    }
+    return bounds & IKRT_SIGN_BIT;
 }
 
 /* Knots are finite, never -0, and don't decrease. Scales are zero or positive and normal. */
-static void ikrt_check_record(ikrt_reader *reader, const uint8_t *record, uint32_t bytes,
-                              uint32_t knot_type)
+IKRT_ONCE static uint32_t ikrt_check_record(const uint8_t *record, uint32_t bytes, uint32_t whole)
 {
-    const int32_t limit = (knot_type == IKRT_LINK_WHOLE) ? IKRT_MAX_WHOLE_KNOT : 0x7F7FFFFF;
+    const int32_t limit = (whole != 0U) ? IKRT_MAX_WHOLE_KNOT : 0x7F7FFFFF;
     int32_t previous = -limit;
-    for (uint32_t at = 0U; (at < bytes) && (reader->faults == 0U); at += 4U) {
+    uint32_t faults = 0U;
+    for (uint32_t at = 0U; at < bytes; at += 4U) {
         uint32_t bits = ikrt_read_u32(&record[at]);
         if (((at & 4U) != 0U) && ((at + 4U) < bytes)) {
-            ikrt_require(reader, (bits == 0U) ? 1 : ikrt_is_positive_normal(bits));
+            faults |= ikrt_check_positive_normal(bits) * bits;
         } else {
-            if ((knot_type == IKRT_LINK_REAL) && (bits > IKRT_SIGN_BIT)) {
+            if ((whole == 0U) && (bits > IKRT_SIGN_BIT)) {
                 bits = IKRT_SIGN_BIT - bits; /* minus the magnitude, which sorts as the value */
             }
             const int32_t knot = ikrt_signed(bits);
-            ikrt_require(reader, ((knot >= previous) && (knot <= limit)) ? 1 : 0);
+            if ((knot < previous) || (knot > limit)) {
+                faults = 1U;
+            }
             previous = knot;
         }
     }
+    return faults;
 }
 
-static void ikrt_read_encoder(ikrt_model *model, ikrt_reader *reader, uint32_t knot_type)
+/* Checks columns, tags and records, which must stop exactly at `end`, and notes what they use. */
+IKRT_ONCE static uint32_t ikrt_read_encoder(ikrt_model *model, const uint8_t *end, uint32_t whole)
 {
+    const uint8_t *record = model->records;
     uint32_t first_free = 0U;
-    model->columns = ikrt_claim(reader, model->n_features * model->column_bytes);
-    if (model->tag_bytes != 0U) {
-        model->tags = ikrt_claim(reader, model->n_features);
-    }
-    model->records = reader->next;
-    for (uint32_t i = 0U; (i < model->n_features) && (reader->faults == 0U); i++) {
+    uint32_t faults = 0U;
+    model->uses = (uint32_t)IKRT_LINK_CONST16 << model->layout;
+    for (uint32_t i = 0U; (i < model->n_features) && (faults == 0U); i++) {
         const uint32_t column = ikrt_column(model, i);
         const uint32_t tag = model->tags[i * model->tag_bytes];
-        const uint32_t kind = tag & IKRT_KIND_MASK;
-        const uint32_t bytes = ikrt_record_bytes(kind);
-        reader->faults |= tag >> 4U;
-        ikrt_require(reader, ((column >= first_free) && (column < model->n_inputs)) ? 1 : 0);
-        ikrt_check_record(reader, ikrt_claim(reader, bytes), bytes, knot_type);
-        first_free = column + 1U;
-        model->uses |= (uint32_t)IKRT_LINK_IDENTITY << kind;
-        model->uses |= (kind != IKRT_IDENTITY) ? knot_type : 0U;
-        model->uses |= (tag > IKRT_KIND_MASK) ? IKRT_LINK_OPEN : 0U;
+        const uint32_t bytes = ikrt_record_bytes(tag & IKRT_KIND_MASK);
+        const ptrdiff_t left = end - record;
+        if ((column < first_free) || (column >= model->n_inputs) || (tag > 15U) ||
+            (bytes > (size_t)left)) {
+            faults = 1U;
+        } else {
+            model->uses |= (uint32_t)IKRT_LINK_IDENTITY << (tag & IKRT_KIND_MASK);
+            model->uses |= (tag > IKRT_KIND_MASK) ? IKRT_LINK_OPEN : 0U;
+            faults = ikrt_check_record(record, bytes, whole);
+            record = &record[bytes];
+            first_free = column + 1U;
+        }
     }
+    if (record != model->records) {
+        model->uses |= (whole != 0U) ? IKRT_LINK_WHOLE : IKRT_LINK_REAL;
+    }
+    return (record == end) ? faults : 1U;
 }
 
-static void ikrt_read_sections(ikrt_model *model, ikrt_reader *reader, uint32_t flags)
-{
-    model->uses = (uint32_t)IKRT_LINK_CONST16 << model->layout;
-    model->bias = ikrt_claim(reader, 4U * model->n_outputs);
-    model->tables = reader->next;
-    for (uint32_t i = 0U; (i < model->n_outputs) && (reader->faults == 0U); i++) {
-        ikrt_read_tables(model, reader, ikrt_read_i32(&model->bias[4U * i]));
-    }
-    model->descriptor = NULL;
-    model->scanner = NULL;
-    if (model->descriptor_bytes != 0U) {
-        /* A descriptor's codes go to the tables as they are. */
-        model->descriptor = ikrt_claim(reader, model->descriptor_bytes);
-        reader->faults |= model->column_bytes | model->tag_bytes | model->tags[0];
-    }
-    if (model->scanner_bytes != 0U) {
-        model->scanner = ikrt_claim(reader, model->scanner_bytes);
-        ikrt_require(reader, ((model->descriptor != NULL) && (model->n_outputs == 1U)) ? 1 : 0);
-    }
-    ikrt_read_encoder(model, reader,
-                      ((flags & IKRT_FLAG_WHOLE_KNOTS) != 0U) ? IKRT_LINK_WHOLE : IKRT_LINK_REAL);
-    reader->faults |= reader->left;
-}
-
-ikrt_status ikrt_open(ikrt_model *model, const uint8_t *blob, size_t bytes, uint32_t links)
+IKRT_ONCE ikrt_status ikrt_open(ikrt_model *model, const uint8_t *blob, size_t bytes, uint32_t links)
 {
     ikrt_status status = IKRT_ERR_ARGUMENT;
-    if ((model != NULL) && (blob != NULL)) {
-        status = ikrt_check_container(blob, bytes);
-    }
-    if (status == IKRT_OK) {
-        const uint32_t body = ikrt_read_u32(&blob[8]) - IKRT_HEADER_BYTES - IKRT_CRC_BYTES;
-        ikrt_reader reader = {&blob[IKRT_HEADER_BYTES], body, 0U};
-        ikrt_read_header(model, &reader, blob);
-        if (reader.faults == 0U) {
-            ikrt_read_sections(model, &reader, blob[7]);
+    if (model != NULL) {
+        if (blob != NULL) {
+            status = ikrt_check_container(blob, bytes);
         }
-        if (reader.faults != 0U) {
-            status = IKRT_ERR_CORRUPT;
-        } else {
-            status = ((model->uses & ~links) == 0U) ? IKRT_OK : IKRT_ERR_NOT_LINKED;
+        if (status == IKRT_OK) {
+            const uint32_t end = ikrt_read_u32(&blob[8]) - IKRT_CRC_BYTES;
+            uint32_t faults = ikrt_read_header(model, blob);
+            if (faults == 0U) {
+                faults = ikrt_place_sections(model, blob, end);
+            }
+            if (faults == 0U) {
+                faults = ikrt_read_encoder(model, &blob[end], blob[7] & IKRT_FLAG_WHOLE_KNOTS);
+                faults |= ikrt_check_bound(model);
+            }
+            if (faults != 0U) {
+                status = IKRT_ERR_CORRUPT;
+            } else {
+                status = ((model->uses & ~links) == 0U) ? IKRT_OK : IKRT_ERR_NOT_LINKED;
+            }
         }
-    }
-    if ((status != IKRT_OK) && (model != NULL)) {
-        model->n_outputs = 0U;
+        if (status != IKRT_OK) {
+            model->n_outputs = 0U;
+        }
     }
     return status;
 }

@@ -11,11 +11,28 @@
 #define IKRT_SIGN_BIT (0x80000000U)
 #define IKRT_INFINITY_BITS (0x7F800000U) /* of a float32 */
 
+/* Hints that keep the code small at -O2: leave this loop rolled; this function runs once. */
+#if defined(__clang__)
+#define IKRT_ROLLED _Pragma("clang loop unroll(disable) vectorize(disable)")
+#define IKRT_ONCE __attribute__((minsize))
+#elif defined(__GNUC__)
+#define IKRT_ROLLED
+#define IKRT_ONCE __attribute__((cold))
+#else
+#define IKRT_ROLLED
+#define IKRT_ONCE
+#endif
+
 /* Two's complement, without an implementation-defined conversion. It compiles to nothing. */
 IKRT_INLINE int32_t ikrt_signed(uint32_t bits)
 {
     const uint32_t inverse = ~bits;
     return (bits < IKRT_SIGN_BIT) ? (int32_t)bits : (-(int32_t)inverse - 1);
+}
+
+IKRT_INLINE uint32_t ikrt_magnitude(int32_t value)
+{
+    return (value < 0) ? (0U - (uint32_t)value) : (uint32_t)value;
 }
 
 IKRT_INLINE int32_t ikrt_read_i8(const uint8_t *p)

@@ -16,6 +16,7 @@ IKRT_INLINE int32_t ikrt_takes_bytes_as_codes(const ikrt_model *model)
 IKRT_INLINE void ikrt_widen_codes(const ikrt_model *model, uint32_t links, void *codes)
 {
     if (ikrt_is_wide(model, links) != 0) {
+        IKRT_ROLLED
         for (uint32_t i = model->n_features; i > 0U; i--) {
             const uint32_t byte = ((const uint8_t *)codes)[i - 1U];
             ikrt_store_code(model, links, codes, i - 1U, byte << 8U);
@@ -27,6 +28,7 @@ IKRT_INLINE void ikrt_widen_codes(const ikrt_model *model, uint32_t links, void 
 IKRT_INLINE ikrt_status ikrt_void_on_error(ikrt_status status, int32_t *scores, uint32_t n_outputs)
 {
     if ((status < IKRT_OK) && (scores != NULL)) {
+        IKRT_ROLLED
         for (uint32_t output = 0U; output < n_outputs; output++) {
             scores[output] = IKRT_NO_SCORE;
         }
@@ -51,6 +53,7 @@ IKRT_INLINE ikrt_status ikrt_check_scores(const int32_t *scores, const int32_t *
                                           uint32_t n_outputs)
 {
     ikrt_status status = IKRT_OK;
+    IKRT_ROLLED
     for (uint32_t output = 0U; output < n_outputs; output++) {
         if (scores[output] != expected[output]) {
             status = IKRT_ERR_SELF_TEST;

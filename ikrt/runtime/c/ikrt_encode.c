@@ -69,8 +69,7 @@ IKRT_INLINE uint32_t ikrt_significand(uint32_t magnitude)
 uint32_t ikrt_float_bits(int32_t x)
 {
     const uint32_t sign = (uint32_t)x & IKRT_SIGN_BIT;
-    const uint32_t magnitude = (x < 0) ? (0U - (uint32_t)x) : (uint32_t)x;
-    return (x == 0) ? 0U : (sign | ikrt_round_to_float(magnitude, 127U + 31U));
+    return (x == 0) ? 0U : (sign | ikrt_round_to_float(ikrt_magnitude(x), 127U + 31U));
 }
 
 /* Whole knots lie within 2^23 of zero, so a distance that float32 would round is past the end. */

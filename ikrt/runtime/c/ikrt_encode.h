@@ -23,28 +23,70 @@ uint32_t ikrt_float_bits(int32_t x);
 uint32_t ikrt_rise_real(uint32_t x, uint32_t knot, uint32_t scale);
 uint32_t ikrt_rise_whole(uint32_t distance, uint32_t scale);
 
-/* A knot as a number that compares with x's as the two values do. The bits of negative floats run
- * backwards, so `flip` turns them round whenever x is one.
- */
-IKRT_INLINE int32_t ikrt_knot_key(const uint8_t *knot, uint32_t flip)
+/* An input as integers that compare with a knot's bits as the two values do. */
+typedef struct {
+    int32_t floor;   /* knot <= x if knot <= floor */
+    int32_t ceiling; /* knot < x if knot < ceiling */
+    uint32_t flip;   /* is applied to the knot first */
+} ikrt_key;
+
+/* For float32 knots. The bits of negative floats run backwards, so a negative x turns them round. */
+IKRT_INLINE void ikrt_real_key(ikrt_key *key, uint32_t bits)
 {
-    return ikrt_signed(ikrt_read_u32(knot) ^ flip);
+    key->flip = (bits >= IKRT_SIGN_BIT) ? ~IKRT_SIGN_BIT : 0U;
+    key->floor = ikrt_signed(bits ^ key->flip);
+    key->ceiling = key->floor;
 }
 
-/* One step of the search for the last segment that starts at or below x, in bytes of a record. */
-IKRT_INLINE uint32_t ikrt_seek_key(const uint8_t *record, uint32_t at, uint32_t step, int32_t key,
-                                   uint32_t flip)
+IKRT_INLINE int32_t ikrt_knot(const uint8_t *knot, const ikrt_key *key)
 {
-    return (ikrt_knot_key(&record[at + step], flip) <= key) ? (at + step) : at;
+    return ikrt_signed(ikrt_read_u32(knot) ^ key->flip);
 }
 
-/* Puts a rise on top of its segment, which starts `at` bytes into the record. */
-IKRT_INLINE uint32_t ikrt_segment_code(const ikrt_pass *pass, uint32_t links, uint32_t at,
-                                       uint32_t rise)
+IKRT_INLINE void ikrt_watch_ends(ikrt_pass *pass, uint32_t links, const ikrt_key *key)
+{
+    if (ikrt_open_ends(pass, links) != 0U) {
+        if (key->floor < ikrt_knot(pass->record, key)) {
+            pass->clamped |= pass->tag & IKRT_OPEN_BELOW;
+        }
+        if (key->ceiling > ikrt_knot(&pass->record[pass->bytes - 4U], key)) {
+            pass->clamped |= pass->tag & IKRT_OPEN_ABOVE;
+        }
+    }
+}
+
+IKRT_INLINE uint32_t ikrt_step_code(const ikrt_pass *pass, const ikrt_key *key)
+{
+    return (ikrt_knot(&pass->record[4], key) <= key->floor) ? IKRT_STEP_CODE : 0U;
+}
+
+IKRT_INLINE const uint8_t *ikrt_seek(const uint8_t *segment, uint32_t step, const ikrt_key *key)
+{
+    return (ikrt_knot(&segment[step], key) <= key->floor) ? &segment[step] : segment;
+}
+
+/* The knot and scale of the last segment that starts at or below x, or else of the first. */
+IKRT_INLINE const uint8_t *ikrt_find_segment(const ikrt_pass *pass, uint32_t links,
+                                             const ikrt_key *key)
+{
+    const uint8_t *segment = pass->record;
+    if (ikrt_is_kind(pass, links, IKRT_KNOTS) != 0) {
+        segment = ikrt_seek(segment, 64U, key);
+        segment = ikrt_seek(segment, 32U, key);
+        segment = ikrt_seek(segment, 16U, key);
+        segment = ikrt_seek(segment, 8U, key);
+    }
+    return segment;
+}
+
+/* Puts a rise of floor(256 p) on top of its segment. */
+IKRT_INLINE uint32_t ikrt_segment_code(const ikrt_pass *pass, uint32_t links,
+                                       const uint8_t *segment, uint32_t rise)
 {
     uint32_t code = rise;
-    if (ikrt_is_kind(pass->tag, links, IKRT_KNOTS) != 0) {
-        code = (at * 512U) + ((rise < 4096U) ? rise : 4096U);
+    if (ikrt_is_kind(pass, links, IKRT_KNOTS) != 0) {
+        const ptrdiff_t eight_j = segment - pass->record;
+        code = ((uint32_t)eight_j * 512U) + ((rise < 4096U) ? rise : 4096U);
     }
     return (code < IKRT_LAST_CODE) ? code : IKRT_LAST_CODE;
 }
@@ -52,53 +94,46 @@ IKRT_INLINE uint32_t ikrt_segment_code(const ikrt_pass *pass, uint32_t links, ui
 IKRT_INLINE uint32_t ikrt_code_i32(ikrt_pass *pass, const ikrt_model *model, uint32_t links,
                                    int32_t x)
 {
-    const uint32_t open = ((links & IKRT_LINK_OPEN) != 0U) ? pass->tag : 0U;
     uint32_t code = 0U;
     if (x < 0) {
         pass->invalid |= model->non_negative;
     }
-    if (ikrt_is_kind(pass->tag, links, IKRT_IDENTITY) != 0) {
+    if (ikrt_is_kind(pass, links, IKRT_IDENTITY) != 0) {
         if (x < 0) {
-            pass->clamped |= open & IKRT_OPEN_BELOW;
+            pass->clamped |= ikrt_open_ends(pass, links) & IKRT_OPEN_BELOW;
         } else if (x < 256) {
             code = (uint32_t)x << 8U;
         } else {
-            pass->clamped |= (x > 256) ? (open & IKRT_OPEN_ABOVE) : 0U;
+            pass->clamped |= (x > 256) ? (ikrt_open_ends(pass, links) & IKRT_OPEN_ABOVE) : 0U;
             code = IKRT_LAST_CODE;
         }
     } else {
-        const uint8_t *record = pass->record;
         const int32_t whole = ikrt_is_whole(model, links);
-        const uint32_t bits = (whole != 0) ? (uint32_t)x : ikrt_float_bits(x);
-        const uint32_t flip = ((whole == 0) && (x < 0)) ? ~IKRT_SIGN_BIT : 0U;
-        const int32_t key = ikrt_signed(bits ^ flip);
-        const int32_t last = ikrt_knot_key(&record[pass->bytes - 4U], flip);
-        pass->clamped |= (key < ikrt_knot_key(record, flip)) ? (open & IKRT_OPEN_BELOW) : 0U;
-        pass->clamped |= (key > last) ? (open & IKRT_OPEN_ABOVE) : 0U;
-        if (ikrt_is_kind(pass->tag, links, IKRT_STEP) != 0) {
-            code = (key >= last) ? IKRT_STEP_CODE : 0U;
+        uint32_t bits = (uint32_t)x;
+        ikrt_key key = {x, x, 0U};
+        if (whole == 0) {
+            bits = ikrt_float_bits(x);
+            ikrt_real_key(&key, bits);
+        }
+        ikrt_watch_ends(pass, links, &key);
+        if (ikrt_is_kind(pass, links, IKRT_STEP) != 0) {
+            code = ikrt_step_code(pass, &key);
         } else {
-            uint32_t at = 0U;
+            const uint8_t *segment = ikrt_find_segment(pass, links, &key);
+            const uint32_t knot = ikrt_read_u32(segment);
             uint32_t rise = 0U;
-            if (ikrt_is_kind(pass->tag, links, IKRT_KNOTS) != 0) {
-                at = ikrt_seek_key(record, at, 64U, key, flip);
-                at = ikrt_seek_key(record, at, 32U, key, flip);
-                at = ikrt_seek_key(record, at, 16U, key, flip);
-                at = ikrt_seek_key(record, at, 8U, key, flip);
-            }
-            if (key > ikrt_knot_key(&record[at], flip)) {
-                const uint32_t knot = ikrt_read_u32(&record[at]);
-                const uint32_t scale = ikrt_read_u32(&record[at + 4U]);
+            if (ikrt_signed(knot ^ key.flip) < key.ceiling) {
+                const uint32_t scale = ikrt_read_u32(&segment[4]);
                 rise = (whole != 0) ? ikrt_rise_whole(bits - knot, scale)
                                     : ikrt_rise_real(bits, knot, scale);
             }
-            code = ikrt_segment_code(pass, links, at, rise);
+            code = ikrt_segment_code(pass, links, segment, rise);
         }
     }
     return code;
 }
 
-/* These three encode one row. Inputs that no feature reads aren't looked at.
+/* These two and ikrt_encode_f32 encode one row. Inputs that no feature reads aren't looked at.
  *
  * links  in   as given to ikrt_open
  * x      in   [n_inputs] raw values, in the units of the training data
@@ -110,10 +145,11 @@ IKRT_INLINE ikrt_status ikrt_encode_i32(const ikrt_model *model, uint32_t links,
                                         void *codes)
 {
     ikrt_pass pass = {model->records, 0U, 0U, 0U, 0U};
+    IKRT_ROLLED
     for (uint32_t i = 0U; i < model->n_features; i++) {
-        ikrt_pass_next(&pass, model, links, i);
-        const uint32_t code = ikrt_code_i32(&pass, model, links, x[ikrt_column(model, i)]);
-        ikrt_store_code(model, links, codes, i, code);
+        const uint32_t column = ikrt_begin_feature(&pass, model, links, i);
+        const uint32_t code = ikrt_code_i32(&pass, model, links, x[column]);
+        ikrt_end_feature(&pass, model, links, i, code, codes);
     }
     return ikrt_pass_status(&pass);
 }
@@ -122,20 +158,26 @@ IKRT_INLINE ikrt_status ikrt_encode_u8(const ikrt_model *model, uint32_t links, 
                                        void *codes)
 {
     ikrt_pass pass = {model->records, 0U, 0U, 0U, 0U};
+    IKRT_ROLLED
     for (uint32_t i = 0U; i < model->n_features; i++) {
-        ikrt_pass_next(&pass, model, links, i);
-        const uint32_t code = ikrt_code_i32(&pass, model, links, (int32_t)x[ikrt_column(model, i)]);
-        ikrt_store_code(model, links, codes, i, code);
+        const uint32_t column = ikrt_begin_feature(&pass, model, links, i);
+        const uint32_t code = ikrt_code_i32(&pass, model, links, (int32_t)x[column]);
+        ikrt_end_feature(&pass, model, links, i, code, codes);
     }
     return ikrt_pass_status(&pass);
 }
 
 #ifndef IKRT_NO_FLOAT
 
+/* Only the subtraction and the multiplication are done in floating point. The rest works on bits,
+ * which is faster without an FPU, and which -ffast-math can't remove as it does tests for NaN.
+ */
 typedef union {
     float value;
     uint32_t bits;
 } ikrt_float;
+
+#define IKRT_256_BITS (0x43800000U)
 
 IKRT_INLINE float ikrt_read_f32(const uint8_t *p)
 {
@@ -144,65 +186,82 @@ IKRT_INLINE float ikrt_read_f32(const uint8_t *p)
     return number.value;
 }
 
-IKRT_INLINE float ikrt_knot_f32(const uint8_t *knot, int32_t whole)
+IKRT_INLINE void ikrt_require_finite(ikrt_pass *pass, uint32_t bits)
 {
-    return (whole != 0) ? (float)ikrt_read_i32(knot) : ikrt_read_f32(knot);
+    if ((bits << 1U) >= ((uint32_t)IKRT_INFINITY_BITS << 1U)) {
+        pass->invalid = 1U;
+    }
 }
 
-IKRT_INLINE uint32_t ikrt_seek_f32(const uint8_t *record, uint32_t at, uint32_t step, float x,
-                                   int32_t whole)
+/* For int32 knots, which lie within 2^23 of zero. */
+IKRT_INLINE void ikrt_whole_key(ikrt_key *key, uint32_t bits)
 {
-    return (ikrt_knot_f32(&record[at + step], whole) <= x) ? (at + step) : at;
+    const uint32_t exponent = (bits >> 23U) & 0xFFU;
+    uint32_t whole = 0U;
+    uint32_t fraction = bits << 1U;
+    if (exponent >= 127U) {
+        const uint32_t significand = (bits << 8U) | IKRT_SIGN_BIT;
+        const uint32_t shift = (exponent < 157U) ? (158U - exponent) : 1U;
+        whole = significand >> shift;
+        fraction = significand << (32U - shift);
+    }
+    const int32_t carry = (fraction != 0U) ? 1 : 0;
+    key->flip = 0U;
+    key->floor = (bits >= IKRT_SIGN_BIT) ? (-(int32_t)whole - carry) : (int32_t)whole;
+    key->ceiling = key->floor + carry;
 }
 
-/* Converts only after clamping. p is NaN if a difference overflowed and its scale is zero. */
-IKRT_INLINE uint32_t ikrt_rise_f32(float p)
+/* floor(256 p), clamped to the codes. An x that isn't finite gives a p that isn't. */
+IKRT_INLINE uint32_t ikrt_rise_f32(ikrt_pass *pass, uint32_t p, uint32_t x)
 {
+    const uint32_t shift = 150U - (p >> 23U);
     uint32_t rise = 0U;
-    if (p > 0.0F) {
-        const float stretched = p * 256.0F;
-        rise = (p < 256.0F) ? (uint32_t)stretched : IKRT_LAST_CODE;
+    if ((shift - 16U) < 16U) {
+        rise = ((p << 8U) | IKRT_SIGN_BIT) >> shift;
+    } else {
+        ikrt_require_finite(pass, x);
+        if ((p >= IKRT_256_BITS) && (p <= IKRT_INFINITY_BITS)) {
+            rise = IKRT_LAST_CODE;
+        }
     }
     return rise;
 }
 
 IKRT_INLINE uint32_t ikrt_code_f32(ikrt_pass *pass, const ikrt_model *model, uint32_t links, float x)
 {
-    const uint32_t open = ((links & IKRT_LINK_OPEN) != 0U) ? pass->tag : 0U;
+    ikrt_float p;
+    p.value = x;
+    const uint32_t bits = p.bits;
+    const int32_t negative = (bits > IKRT_SIGN_BIT) ? 1 : 0; /* -0 isn't */
     uint32_t code;
-    ikrt_float number;
-    number.value = x;
-    /* Bits are tested, since -ffast-math removes any other test for NaN. -0 isn't negative. */
-    if ((number.bits << 1U) >= ((uint32_t)IKRT_INFINITY_BITS << 1U)) {
-        pass->invalid = 1U;
-    }
-    if (number.bits > IKRT_SIGN_BIT) {
+    if (negative != 0) {
         pass->invalid |= model->non_negative;
     }
-    if (ikrt_is_kind(pass->tag, links, IKRT_IDENTITY) != 0) {
-        pass->clamped |= (x < 0.0F) ? (open & IKRT_OPEN_BELOW) : 0U;
-        pass->clamped |= (x > 256.0F) ? (open & IKRT_OPEN_ABOVE) : 0U;
-        code = ikrt_rise_f32(x);
+    if (ikrt_is_kind(pass, links, IKRT_IDENTITY) != 0) {
+        const uint32_t above = (ikrt_signed(bits) > (int32_t)IKRT_256_BITS) ? IKRT_OPEN_ABOVE : 0U;
+        pass->clamped |= ikrt_open_ends(pass, links) & ((negative != 0) ? IKRT_OPEN_BELOW : above);
+        code = ikrt_rise_f32(pass, bits, bits);
     } else {
-        const uint8_t *record = pass->record;
         const int32_t whole = ikrt_is_whole(model, links);
-        const float last = ikrt_knot_f32(&record[pass->bytes - 4U], whole);
-        pass->clamped |= (x < ikrt_knot_f32(record, whole)) ? (open & IKRT_OPEN_BELOW) : 0U;
-        pass->clamped |= (x > last) ? (open & IKRT_OPEN_ABOVE) : 0U;
-        if (ikrt_is_kind(pass->tag, links, IKRT_STEP) != 0) {
-            code = (x >= last) ? IKRT_STEP_CODE : 0U;
+        ikrt_key key = {0, 0, 0U};
+        if ((ikrt_is_kind(pass, links, IKRT_AFFINE) != 0) && (ikrt_open_ends(pass, links) == 0U)) {
+            /* No knot will be compared. */
+        } else if (whole != 0) {
+            ikrt_whole_key(&key, bits);
         } else {
-            uint32_t at = 0U;
-            if (ikrt_is_kind(pass->tag, links, IKRT_KNOTS) != 0) {
-                at = ikrt_seek_f32(record, at, 64U, x, whole);
-                at = ikrt_seek_f32(record, at, 32U, x, whole);
-                at = ikrt_seek_f32(record, at, 16U, x, whole);
-                at = ikrt_seek_f32(record, at, 8U, x, whole);
-            }
+            ikrt_real_key(&key, (bits == IKRT_SIGN_BIT) ? 0U : bits);
+        }
+        ikrt_watch_ends(pass, links, &key);
+        if (ikrt_is_kind(pass, links, IKRT_STEP) != 0) {
+            ikrt_require_finite(pass, bits);
+            code = ikrt_step_code(pass, &key);
+        } else {
+            const uint8_t *segment = ikrt_find_segment(pass, links, &key);
+            const float start = (whole != 0) ? (float)ikrt_read_i32(segment) : ikrt_read_f32(segment);
             /* Assigning each result rounds it to float32 on cores that compute with more bits. */
-            const float distance = x - ikrt_knot_f32(&record[at], whole);
-            const float p = distance * ikrt_read_f32(&record[at + 4U]);
-            code = ikrt_segment_code(pass, links, at, ikrt_rise_f32(p));
+            const float distance = x - start;
+            p.value = distance * ikrt_read_f32(&segment[4]);
+            code = ikrt_segment_code(pass, links, segment, ikrt_rise_f32(pass, p.bits, bits));
         }
     }
     return code;
@@ -212,10 +271,11 @@ IKRT_INLINE ikrt_status ikrt_encode_f32(const ikrt_model *model, uint32_t links,
                                         void *codes)
 {
     ikrt_pass pass = {model->records, 0U, 0U, 0U, 0U};
+    IKRT_ROLLED
     for (uint32_t i = 0U; i < model->n_features; i++) {
-        ikrt_pass_next(&pass, model, links, i);
-        const uint32_t code = ikrt_code_f32(&pass, model, links, x[ikrt_column(model, i)]);
-        ikrt_store_code(model, links, codes, i, code);
+        const uint32_t column = ikrt_begin_feature(&pass, model, links, i);
+        const uint32_t code = ikrt_code_f32(&pass, model, links, x[column]);
+        ikrt_end_feature(&pass, model, links, i, code, codes);
     }
     return ikrt_pass_status(&pass);
 }

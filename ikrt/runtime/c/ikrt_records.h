@@ -31,14 +31,20 @@ IKRT_INLINE uint32_t ikrt_column(const ikrt_model *model, uint32_t feature)
     return column;
 }
 
-/* Whether a tag is of this kind: a constant, unless this kind and another are both linked. */
-IKRT_INLINE int32_t ikrt_is_kind(uint32_t tag, uint32_t links, uint32_t kind)
+IKRT_INLINE int32_t ikrt_is_whole(const ikrt_model *model, uint32_t links)
 {
-    const uint32_t kinds = IKRT_LINK_IDENTITY | IKRT_LINK_AFFINE | IKRT_LINK_KNOTS | IKRT_LINK_STEP;
-    const uint32_t part = (uint32_t)IKRT_LINK_IDENTITY << kind;
-    const uint32_t linked = links & kinds;
-    const uint32_t tagged = ((tag & IKRT_KIND_MASK) == kind) ? part : 0U;
-    return ((linked == part) || ((linked & tagged) != 0U)) ? 1 : 0;
+    return ikrt_uses(model, links, IKRT_LINK_WHOLE, IKRT_LINK_WHOLE | IKRT_LINK_REAL);
+}
+
+/* Stores a 16-bit code, or its high byte. */
+IKRT_INLINE void ikrt_store_code(const ikrt_model *model, uint32_t links, void *codes,
+                                 uint32_t feature, uint32_t code)
+{
+    if (ikrt_is_wide(model, links) != 0) {
+        ((uint16_t *)codes)[feature] = (uint16_t)code;
+    } else {
+        ((uint8_t *)codes)[feature] = (uint8_t)(code >> 8U);
+    }
 }
 
 /* The state of one pass over a row. */
@@ -50,43 +56,48 @@ typedef struct {
     uint32_t invalid; /* not 0 once an input has been refused */
 } ikrt_pass;
 
-IKRT_INLINE void ikrt_pass_next(ikrt_pass *pass, const ikrt_model *model, uint32_t links,
-                                uint32_t feature)
+/* Whether the current feature is of this kind: a constant, unless this and another are linked. */
+IKRT_INLINE int32_t ikrt_is_kind(const ikrt_pass *pass, uint32_t links, uint32_t kind)
 {
-    uint32_t bytes = 0U;
+    const uint32_t kinds = IKRT_LINK_IDENTITY | IKRT_LINK_AFFINE | IKRT_LINK_KNOTS | IKRT_LINK_STEP;
+    const uint32_t part = (uint32_t)IKRT_LINK_IDENTITY << kind;
+    const uint32_t tagged = ((pass->tag & IKRT_KIND_MASK) == kind) ? part : 0U;
+    return (((links & kinds) == part) || ((links & tagged) != 0U)) ? 1 : 0;
+}
+
+IKRT_INLINE uint32_t ikrt_open_ends(const ikrt_pass *pass, uint32_t links)
+{
+    return ((links & IKRT_LINK_OPEN) != 0U) ? (pass->tag & ~IKRT_KIND_MASK) : 0U;
+}
+
+/* Returns the feature's column. */
+IKRT_INLINE uint32_t ikrt_begin_feature(ikrt_pass *pass, const ikrt_model *model, uint32_t links,
+                                        uint32_t feature)
+{
     pass->tag = model->tags[feature * model->tag_bytes];
-    if (ikrt_is_kind(pass->tag, links, IKRT_KNOTS) != 0) {
-        bytes = ikrt_record_bytes(IKRT_KNOTS);
-    } else if (ikrt_is_kind(pass->tag, links, IKRT_AFFINE) != 0) {
-        bytes = ikrt_record_bytes(IKRT_AFFINE);
-    } else if (ikrt_is_kind(pass->tag, links, IKRT_STEP) != 0) {
-        bytes = ikrt_record_bytes(IKRT_STEP);
+    if (ikrt_is_kind(pass, links, IKRT_IDENTITY) != 0) {
+        pass->bytes = ikrt_record_bytes(IKRT_IDENTITY);
+    } else if (ikrt_is_kind(pass, links, IKRT_STEP) != 0) {
+        pass->bytes = ikrt_record_bytes(IKRT_STEP);
+    } else if (ikrt_is_kind(pass, links, IKRT_KNOTS) != 0) {
+        pass->bytes = ikrt_record_bytes(IKRT_KNOTS);
     } else {
-        /* The identity has no record. */
+        pass->bytes = ikrt_record_bytes(IKRT_AFFINE);
     }
+    return ikrt_column(model, feature);
+}
+
+IKRT_INLINE void ikrt_end_feature(ikrt_pass *pass, const ikrt_model *model, uint32_t links,
+                                  uint32_t feature, uint32_t code, void *codes)
+{
+    ikrt_store_code(model, links, codes, feature, code);
     pass->record = &pass->record[pass->bytes];
-    pass->bytes = bytes;
 }
 
 IKRT_INLINE ikrt_status ikrt_pass_status(const ikrt_pass *pass)
 {
     const ikrt_status remark = (pass->clamped != 0U) ? IKRT_CLAMPED : IKRT_OK;
     return (pass->invalid != 0U) ? IKRT_ERR_INPUT : remark;
-}
-
-IKRT_INLINE void ikrt_store_code(const ikrt_model *model, uint32_t links, void *codes,
-                                 uint32_t feature, uint32_t code)
-{
-    if (ikrt_is_wide(model, links) != 0) {
-        ((uint16_t *)codes)[feature] = (uint16_t)code;
-    } else {
-        ((uint8_t *)codes)[feature] = (uint8_t)(code >> 8U);
-    }
-}
-
-IKRT_INLINE int32_t ikrt_is_whole(const ikrt_model *model, uint32_t links)
-{
-    return ikrt_uses(model, links, IKRT_LINK_WHOLE, IKRT_LINK_WHOLE | IKRT_LINK_REAL);
 }
 
 #endif

@@ -39,6 +39,7 @@ int32_t ikrt_sum_const16(const uint8_t *tables, const uint8_t *codes, uint32_t c
     const uint8_t *table = tables;
     const uint8_t *code = codes;
     int32_t sum = bias;
+    IKRT_ROLLED
     for (uint32_t left = count >> 4U; left > 0U; left--) {
         sum = ikrt_const16_four(table, code, 0U, sum);
         sum = ikrt_const16_four(table, code, 4U, sum);
@@ -47,7 +48,14 @@ int32_t ikrt_sum_const16(const uint8_t *tables, const uint8_t *codes, uint32_t c
         table = &table[16 * 16];
         code = &code[16];
     }
-    for (uint32_t left = count & 15U; left > 0U; left--) {
+    IKRT_ROLLED
+    for (uint32_t left = (count >> 2U) & 3U; left > 0U; left--) {
+        sum = ikrt_const16_four(table, code, 0U, sum);
+        table = &table[4 * 16];
+        code = &code[4];
+    }
+    IKRT_ROLLED
+    for (uint32_t left = count & 3U; left > 0U; left--) {
         sum += ikrt_const16_term(table, code[0]);
         table = &table[16];
         code = &code[1];
@@ -60,12 +68,14 @@ int32_t ikrt_sum_linear16(const uint8_t *tables, const uint8_t *codes, uint32_t 
     const uint8_t *table = tables;
     const uint8_t *code = codes;
     int32_t sum = bias;
+    IKRT_ROLLED
     for (uint32_t left = count >> 3U; left > 0U; left--) {
         sum = ikrt_linear16_four(table, code, 0U, sum);
         sum = ikrt_linear16_four(table, code, 4U, sum);
         table = &table[8 * 17];
         code = &code[8];
     }
+    IKRT_ROLLED
     for (uint32_t left = count & 7U; left > 0U; left--) {
         sum += ikrt_linear16_term(table, code[0]);
         table = &table[17];
@@ -79,6 +89,7 @@ int32_t ikrt_sum_wide(const uint8_t *tables, const uint16_t *codes, uint32_t cou
 {
     const uint32_t step = ikrt_table_bytes(IKRT_WIDE, segment_bits);
     int32_t sum = bias;
+    IKRT_ROLLED
     for (uint32_t i = 0U; i < count; i++) {
         sum += ikrt_wide_term(&tables[i * step], codes[i], segment_bits);
     }

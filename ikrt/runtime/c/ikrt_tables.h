@@ -43,6 +43,7 @@ IKRT_INLINE void ikrt_score(const ikrt_model *model, uint32_t links, const void 
     const uint32_t count = model->n_features;
     const uint32_t step = count * ikrt_table_bytes(model->layout, model->segment_bits);
     const uint32_t narrow = IKRT_LINK_CONST16 | IKRT_LINK_LINEAR16;
+    IKRT_ROLLED
     for (uint32_t output = 0U; output < model->n_outputs; output++) {
         const uint8_t *tables = &model->tables[output * step];
         const int32_t bias = ikrt_read_i32(&model->bias[4U * output]);
@@ -69,6 +70,7 @@ IKRT_INLINE int32_t ikrt_decide(const int32_t *scores, uint32_t n_outputs, int32
     if (n_outputs == 1U) {
         best = (scores[0] > threshold) ? 1U : 0U;
     }
+    IKRT_ROLLED
     for (uint32_t output = 1U; output < n_outputs; output++) {
         if (scores[output] > scores[best]) {
             best = output;

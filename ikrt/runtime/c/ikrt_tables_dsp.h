@@ -25,21 +25,28 @@ IKRT_INLINE uint32_t ikrt_load_half(const uint8_t *p)
     return half;
 }
 
-/* Adds the terms of features `first` to `first` + 3, in 14 instructions. */
+/* Adds two int8 entries at once: UMAAL's low word is a * 1 + b + sum, modulo 2^32. */
+IKRT_INLINE int32_t ikrt_const16_two(const uint8_t *a, const uint8_t *b, int32_t sum)
+{
+    int32_t spent = ikrt_read_i8(b);
+    __asm__("umaal %0, %1, %2, %3" : "+r"(sum), "+r"(spent) : "r"(ikrt_read_i8(a)), "r"(1));
+    return sum;
+}
+
+/* Adds the terms of features `first` to `first` + 3, in 12 instructions. */
 IKRT_INLINE int32_t ikrt_const16_four(const uint8_t *tables, const uint8_t *codes, uint32_t first,
                                       int32_t sum)
 {
     const uint32_t bins = (ikrt_load_word(&codes[first]) >> 4U) & 0x0F0F0F0FU;
     const uint32_t offset = 16U * first;
-    const uint8_t *at;
-    IKRT_ADD_BYTE(at, tables, bins, "");
-    sum += ikrt_read_i8(&at[offset]);
-    IKRT_ADD_BYTE(at, tables, bins, ", ror #8");
-    sum += ikrt_read_i8(&at[offset + 16U]);
-    IKRT_ADD_BYTE(at, tables, bins, ", ror #16");
-    sum += ikrt_read_i8(&at[offset + 32U]);
-    IKRT_ADD_BYTE(at, tables, bins, ", ror #24");
-    return sum + ikrt_read_i8(&at[offset + 48U]);
+    const uint8_t *a;
+    const uint8_t *b;
+    IKRT_ADD_BYTE(a, tables, bins, "");
+    IKRT_ADD_BYTE(b, tables, bins, ", ror #8");
+    sum = ikrt_const16_two(&a[offset], &b[offset + 16U], sum);
+    IKRT_ADD_BYTE(a, tables, bins, ", ror #16");
+    IKRT_ADD_BYTE(b, tables, bins, ", ror #24");
+    return ikrt_const16_two(&a[offset + 32U], &b[offset + 48U], sum);
 }
 
 /* Adds two interpolated terms. a, b: the two knots of each. along: a low nibble in each half. */
