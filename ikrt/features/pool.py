@@ -1,9 +1,8 @@
 """The pools of candidate features from which training selects a descriptor."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from ikrt.features.descriptor import (
     Descriptor,
     Grid,
 )
+from ikrt.features.recipes import CROP_RECIPES, EDGES, Pair, Recipe
 
 MIN_SIDE = 8
 MAX_SIDE = 256
@@ -25,26 +25,12 @@ MAX_CELL = 12
 MAX_POOL = 16_000  # beyond it, positions are thinned out
 CONTEXT_CELLS = 72  # the largest rectangle
 
-Pair = tuple[int, int]
-
-
-class Recipe(NamedTuple):
-    """One shape, on some channels, at every position of a lattice. Lengths are in cells."""
-
-    channels: Sequence[int]
-    size: Pair
-    lattice: Pair
-    floor: float  # the least contrast, for each pixel of the area
-    gain: float = 0  # the share of the mean magnitude that counts as contrast
-    around: int | None = 1  # how far the magnitude is taken beyond the area; None: the context
-    minus: Pair | int | None = None  # a twin at this offset, or the area and this far around it
-
 
 def crop_pool(width: int, height: int) -> Descriptor:
     """For a classifier of crops, which treats a crop as the whole image."""
     _check_size(width, height)
     cell = _cell_for(width, height, 72)
-    return _pool(_grid(width, height, cell, border=0), _CROP_RECIPES)
+    return _pool(_grid(width, height, cell, border=0), CROP_RECIPES)
 
 
 def window_pool(width: int, height: int) -> Descriptor:
@@ -54,20 +40,6 @@ def window_pool(width: int, height: int) -> Descriptor:
     return _pool(_grid(width, height, cell, border=1), _WINDOW_RECIPES)
 
 
-_EDGES = (MAGNITUDE, *ORIENTATIONS)
-_CROP_RECIPES = [
-    *(Recipe(ORIENTATIONS, size, (1, 1), 4, 0.2) for size in [(1, 1), (2, 2), (1, 3), (3, 1)]),
-    *(Recipe(ORIENTATIONS, size, (1, 1), 2, 0.2, None) for size in [(1, 2), (2, 4), (4, 2)]),
-    *(Recipe([MAGNITUDE], size, (1, 1), 20, 1) for size in [(1, 1), (1, 3)]),
-    *(Recipe([MAGNITUDE], size, (1, 1), 5, 1, None) for size in [(1, 1), (2, 2)]),
-    *(Recipe(_EDGES, (2, 2), (1, 1), 4, 0.2, minus=offset) for offset in [(2, 0), (0, 2)]),
-    *(Recipe(_EDGES, (1, 3), (1, 1), 4, 0.2, minus=(dx, 0)) for dx in (1, 2)),
-    *(Recipe([GREY], size, (1, 1), 9, 1, None, minus=6) for size in [(1, 1), (2, 3)]),
-    Recipe([GREY], (1, 1), (1, 1), 9, 0.5, minus=1),
-    *(Recipe([GREY], (1, 2), (1, 1), 4, 0.5, minus=offset) for offset in [(1, 0), (2, 0), (0, 2)]),
-    Recipe(PATTERNS, (1, 1), (1, 1), 0.03),
-    *(Recipe(PATTERNS, size, (1, 1), 0.015) for size in [(2, 2), (1, 3), (3, 2)]),
-]
 _WINDOW_RECIPES = [
     Recipe(ORIENTATIONS, (2, 2), (1, 1), 2, 0.2),
     *(Recipe(ORIENTATIONS, size, (1, 2), 2, 0.2) for size in [(1, 2), (2, 6)]),
@@ -75,7 +47,7 @@ _WINDOW_RECIPES = [
     Recipe(ORIENTATIONS, (4, 4), (2, 2), 1, 0.2, None),
     Recipe([MAGNITUDE], (2, 2), (1, 1), 4, 1, None),
     Recipe([MAGNITUDE], (1, 2), (1, 1), 6, 1),
-    *(Recipe(_EDGES, (2, 4), (2, 2), 2, 0.2, minus=offset) for offset in [(2, 0), (4, 0), (0, 4)]),
+    *(Recipe(EDGES, (2, 4), (2, 2), 2, 0.2, minus=offset) for offset in [(2, 0), (4, 0), (0, 4)]),
     Recipe([GREY], (2, 2), (1, 1), 4, 1, None, minus=3),
     *(Recipe([GREY], (2, 3), (1, 2), 3, 0.5, minus=offset) for offset in [(2, 0), (4, 0), (0, 3)]),
     Recipe(PATTERNS, (2, 2), (1, 2), 0.012),
