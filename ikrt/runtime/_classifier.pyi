@@ -3,12 +3,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+VECTOR_BYTES: int
+
 class Kernels:
     def __init__(
         self,
         layout: int,
         segment_bits: int,
         tables: NDArray[np.uint8],
+        strips: NDArray[np.uint8],
         pairs: NDArray[np.uint32],
         bias: NDArray[np.int32],
         n_inputs: int,

@@ -17,6 +17,9 @@ from ikrt.runtime.vector cimport LANES, VECTOR, Vector
 include "_tiles.pxi"
 include "_codes.pxi"
 include "_lookups.pxi"
+include "_strips.pxi"
+
+VECTOR_BYTES = LANES
 
 
 cdef extern from "ikrt_tables.c" nogil:
@@ -50,6 +53,7 @@ cdef bint view_matrix(Py_buffer *buffer, bint has_rows, Matrix *matrix) noexcept
     matrix.data, matrix.type = <char *>buffer.buf, buffer.format[0]
     if matrix.type == b"l" and buffer.itemsize == 4:
         matrix.type = b"i"
+    matrix.item_bytes = buffer.itemsize
     matrix.rows, matrix.row_step = 1, 0
     matrix.columns, matrix.column_step = 1, buffer.itemsize
     if two or has_rows:
@@ -64,9 +68,10 @@ cdef class Kernels:
     """A model's arrays, which classifier.py lays out. Nothing here changes after construction."""
 
     cdef int layout, segment_bits
-    cdef bint non_negative, identity
+    cdef bint non_negative, identity, straight
     cdef Py_ssize_t n_inputs, n_features, n_outputs
     cdef const uint8_t[:, :, ::1] tables
+    cdef const uint8_t[::1] strips
     cdef const uint32_t[:, :, ::1] pairs
     cdef const int32_t[::1] bias, columns, own_columns
     cdef const uint8_t[::1] kinds
@@ -74,15 +79,16 @@ cdef class Kernels:
     cdef const uint32_t[:, ::1] knots
 
     def __init__(
-        self, layout, segment_bits, tables, pairs, bias,
+        self, layout, segment_bits, tables, strips, pairs, bias,
         n_inputs, columns, own_columns, kinds, lines, knots, non_negative,
     ):
         self.layout, self.segment_bits = layout, segment_bits
-        self.tables, self.pairs, self.bias = tables, pairs, bias
+        self.tables, self.strips, self.pairs, self.bias = tables, strips, pairs, bias
         self.n_outputs, self.n_features = self.tables.shape[0], self.tables.shape[1]
         self.n_inputs, self.columns, self.own_columns = n_inputs, columns, own_columns
         self.kinds, self.lines, self.knots = kinds, lines, knots
         self.non_negative, self.identity = non_negative, not kinds.any()
+        self.straight = (kinds < KNOTS).all()
 
     def score_codes(self, codes, out):
         """Write int32 scores of codes."""
@@ -153,11 +159,19 @@ cdef bint sweep(
     cdef bint as_given = job == SCORE_CODES or (
         code_t is uint8_t and model.identity and source.type == b"B"
     )
-    if as_given and gathered and job != ENCODE and source.column_step == sizeof(code_t):
-        if source.rows <= FEW_ROWS or not VECTOR:
+    seen.as_signed = seen.as_unsigned = v.splat_i32(0)
+    if gathered and source.column_step == source.item_bytes:
+        if as_given and job != ENCODE and (source.rows <= FEW_ROWS or not VECTOR):
             score_on_board(model, source, out)
             return True
-    seen.as_signed = seen.as_unsigned = v.splat_i32(0)
+        if code_t is uint8_t and model.n_features >= LANES and (job == ENCODE or model.strips.shape[0]):
+            if as_given and job != ENCODE and source.rows >= STRIP_ROWS:
+                score_strips(model, source, out)
+                return True
+            if model.straight and source.type == b"f":
+                return encode_strips(<float *>NULL, model, job, source, out)
+            if model.straight and source.type == b"d":
+                return encode_strips(<double *>NULL, model, job, source, out)
     for tile in range((source.rows + LANES - 1) // LANES):
         row = tile * LANES
         select_rows(source, row, &rows)
@@ -175,6 +189,65 @@ cdef bint sweep(
                 write_codes(type, &out_rows, feature, count, codes)
             else:
                 score_chunk(model, feature, count, codes, out, row, rows.count)
+    return all_valid(&seen, model.non_negative)
+
+
+cdef void score_strips(Kernels model, const Matrix *codes, const Matrix *out) noexcept nogil:
+    """The last strip of the rows, and of the columns, overlaps the one before it."""
+    cdef Vector sums[4]
+    cdef Py_ssize_t band, strip, row, column, step = codes.row_step, width = codes.columns
+    cdef const uint8_t *tables = &model.strips[0]
+    cdef const char *rows
+    cdef int q
+    for band in range((codes.rows + STRIP_ROWS - 1) // STRIP_ROWS):
+        row = min(band * STRIP_ROWS, codes.rows - STRIP_ROWS)
+        rows = codes.data + row * step
+        for q in range(4):
+            sums[q] = v.splat_i32(0)
+        for strip in range((width + LANES - 1) // LANES):
+            column = min(strip * LANES, width - LANES)
+            for q in range(STRIP_ROWS * LANES // LINE):
+                v.prefetch(<uintptr_t>rows + STRIP_ROWS * (step + column) + q * LINE)
+            add_strip(
+                &tables[strip * STRIP_TABLES], rows + column, step, model.layout == IKRT_LINEAR16,
+                sums,
+            )
+        write_strip_sums(sums, model.bias[0], out.data + row * out.row_step, out.row_step, 16)
+
+
+cdef bint encode_strips(
+    const real *_, Kernels model, Job job, const Matrix *source, const Matrix *out
+) noexcept nogil:
+    cdef Vector sums[4]
+    cdef Vector codes[STRIP_ROWS]
+    cdef Extremes seen
+    cdef Py_ssize_t band, strip, row, column, n_rows, width = source.columns
+    cdef char *out_rows
+    cdef int q
+    seen.as_signed = seen.as_unsigned = v.splat_i32(0)
+    for q in range(STRIP_ROWS):
+        codes[q] = v.splat_u8(0)
+    for band in range((source.rows + STRIP_ROWS - 1) // STRIP_ROWS):
+        row = band * STRIP_ROWS
+        n_rows = min(source.rows - row, <Py_ssize_t>STRIP_ROWS)
+        out_rows = out.data + row * out.row_step
+        for q in range(4):
+            sums[q] = v.splat_i32(0)
+        for strip in range((width + LANES - 1) // LANES):
+            column = min(strip * LANES, width - LANES)
+            encode_strip(
+                <const real *>(source.data + row * source.row_step) + column, source.row_step,
+                n_rows, &model.lines[0, column], &model.lines[1, column],
+                out_rows + column if job == ENCODE else <char *>codes,
+                out.row_step if job == ENCODE else LANES, &seen,
+            )
+            if job != ENCODE:
+                add_strip(
+                    &model.strips[strip * STRIP_TABLES], <char *>codes, LANES,
+                    model.layout == IKRT_LINEAR16, sums,
+                )
+        if job != ENCODE:
+            write_strip_sums(sums, model.bias[0], out_rows, out.row_step, n_rows)
     return all_valid(&seen, model.non_negative)
 
 
@@ -200,13 +273,10 @@ cdef void score_on_board(Kernels model, const Matrix *codes, const Matrix *out) 
 cdef inline void read_codes(
     code_t *_, const Rows *rows, const int32_t *columns, int count, Vector *codes
 ) noexcept nogil:
-    cdef int i
     if code_t is uint8_t:
         read_bytes(rows, columns, count, codes)
     else:
-        read_floats(b"H", rows, columns, count, codes)
-        for i in range(4 * count):
-            codes[i] = v.floor_f32(codes[i], v.splat_f32(65535))
+        read_numbers(<uint16_t *>NULL, rows, columns, count, codes)
 
 
 cdef inline void write_codes(
@@ -230,7 +300,8 @@ cdef void encode_chunk(
     cdef Vector values[4 * GROUP]
     cdef Extremes extremes = seen[0]
     cdef const uint8_t *kinds = &model.kinds[first]
-    cdef const Line *lines = <const Line *>&model.lines[first, 0]
+    cdef const float *starts = &model.lines[0, first]
+    cdef const float *slopes = &model.lines[1, first]
     cdef const Knots *knots = <const Knots *>&model.knots[first, 0]
     cdef int group, start, size, i, vectors = 1 if code_t is uint8_t else 4
     for group in range((count + GROUP - 1) // GROUP):
@@ -240,7 +311,8 @@ cdef void encode_chunk(
         for i in range(start, start + size):
             watch(&extremes, &values[4 * (i - start)])
             encode_feature(
-                type, &values[4 * (i - start)], kinds[i], &lines[i], &knots[i], &codes[vectors * i]
+                type, &values[4 * (i - start)], kinds[i], starts[i], slopes[i], &knots[i],
+                &codes[vectors * i],
             )
     seen[0] = extremes
 

@@ -4,15 +4,13 @@ cdef enum:
     KNOTS = 2  # kinds, as in the blob; the others are straight lines
     STEP = 3
 
-ctypedef struct Line:
-    float start  # of a step: where it rises
-    float slope
-
-# The bits of float32 numbers. A search reads probes[0], then one of the next two, four and eight.
+# The search counts segments downward from 0, as comparisons give -1, so each list of float32 bits
+# is in the order of the indices 0, -1, -2... modulo its length. classifier.py fills them.
 ctypedef struct Knots:
-    uint32_t probes[16]
-    uint32_t starts[16]
-    uint32_t slopes[16]
+    float quarters[4]  # knots 4, 8 and 12
+    uint32_t eighths[4]  # the knot in the middle of each quarter
+    uint32_t starts[2][8]  # of each eighth's first segment, and of its second
+    uint32_t slopes[2][8]
 
 # A code's type, to specialise on: `wide` is 16 bits, with 8 of them below the 8-bit code.
 ctypedef fused code_t:
@@ -55,38 +53,47 @@ cdef inline Vector rise(
     return v.floor_f32(p, v.splat_f32(top))
 
 
-cdef inline Vector descend(Vector x, Vector segment, Vector probe) noexcept nogil:
-    return v.sub_i32(v.add_i32(segment, segment), v.at_least_f32(x, probe))
+cdef inline Vector find_segment(
+    Vector x, const Knots *knots, Vector *start, Vector *slope
+) noexcept nogil:
+    """Return minus the index of each value's segment, and give its first knot and its slope."""
+    cdef Vector at, middle, second
+    at = v.at_least_f32(x, v.splat_f32(knots.quarters[0]))
+    at = v.add_i32(at, v.at_least_f32(x, v.splat_f32(knots.quarters[1])))
+    at = v.add_i32(at, v.at_least_f32(x, v.splat_f32(knots.quarters[2])))
+    at = v.add_i32(v.add_i32(at, at), v.at_least_f32(x, v.pick_of_4(knots.eighths, at)))
+    middle = v.pick_of_8(knots.starts[1], at)
+    second = v.at_least_f32(x, middle)
+    start[0] = v.select_32(second, middle, v.pick_of_8(knots.starts[0], at))
+    slope[0] = v.select_32(
+        second, v.pick_of_8(knots.slopes[1], at), v.pick_of_8(knots.slopes[0], at)
+    )
+    return v.add_i32(v.add_i32(at, at), second)
+
+
+cdef inline Vector knots_code(code_t *type, Vector x, const Knots *knots) noexcept nogil:
+    cdef int bits = 8 * (sizeof(code_t) - 1)
+    cdef Vector start, slope
+    cdef Vector below = v.shift_left_i32(find_segment(x, knots, &start, &slope), 4 + bits)
+    return v.sub_i32(rise(type, x, start, slope, 16 << bits), below)
 
 
 cdef inline void encode_feature(
-    code_t *type, const Vector *x, uint8_t kind, const Line *line, const Knots *knots, Vector *out
+    code_t *type, const Vector *x, uint8_t kind, float start, float slope, const Knots *knots,
+    Vector *out,
 ) noexcept nogil:
     """Write one vector of bytes or, for wide codes, four of int32."""
     cdef int bits = 8 * (sizeof(code_t) - 1), last = (256 << bits) - 1, q
     cdef Vector c[4]
-    cdef Vector start = v.splat_f32(line.start), slope = v.splat_f32(line.slope)
     if kind < KNOTS:
         for q in range(4):
-            c[q] = rise(type, x[q], start, slope, last)
+            c[q] = rise(type, x[q], v.splat_f32(start), v.splat_f32(slope), last)
     elif kind == STEP:
         for q in range(4):
-            c[q] = v.bit_and(v.at_least_f32(x[q], start), v.splat_i32(255 << bits))
+            c[q] = v.bit_and(v.at_least_f32(x[q], v.splat_f32(start)), v.splat_i32(255 << bits))
     else:
-        # Each step waits for the one before, so the four vectors take it side by side.
         for q in range(4):
-            c[q] = descend(x[q], v.splat_i32(0), v.splat_i32(knots.probes[0]))
-        for q in range(4):
-            c[q] = descend(x[q], c[q], v.pick_of_4(&knots.probes[1], c[q]))
-        for q in range(4):
-            c[q] = descend(x[q], c[q], v.pick_of_4(&knots.probes[3], c[q]))
-        for q in range(4):
-            c[q] = descend(x[q], c[q], v.pick_of_8(&knots.probes[7], c[q]))
-        for q in range(4):
-            start, slope = v.pick_of_16(knots.starts, c[q]), v.pick_of_16(knots.slopes, c[q])
-            c[q] = v.add_i32(
-                v.shift_left_i32(c[q], 4 + bits), rise(type, x[q], start, slope, 16 << bits)
-            )
+            c[q] = knots_code(type, x[q], knots)
             if code_t is uint16_t:
                 c[q] = v.min_i32(c[q], v.splat_i32(last))
     if code_t is uint8_t:

@@ -61,20 +61,18 @@ cdef inline void sum_wide(
     const uint32_t *pairs, const Vector *codes, int count, int segment_bits, Vector *sums
 ) noexcept nogil:
     """pairs[feature][segment] holds the left knot in its low half and the right in its high."""
-    cdef int shift = 16 - segment_bits, i, q, r
-    cdef uint32_t picked[LANES]
-    cdef Vector knots
-    if segment_bits == 4:
-        for i in range(count):
-            for q in range(4):
-                knots = v.pick_of_16(&pairs[16 * i], v.shift_right_i32(codes[4 * i + q], 12))
-                sums[q] = v.add_i32(sums[q], wide_term(codes[4 * i + q], knots, 12))
-        return
+    cdef int shift = 16 - segment_bits, i, q
+    cdef Vector totals[4]
+    cdef Vector segment, knots
+    for q in range(4):
+        totals[q] = sums[q]
     for i in range(count):
         for q in range(4):
-            v.store(&picked[q * LANES // 4], v.shift_right_i32(codes[4 * i + q], shift))
-        for r in range(LANES):
-            picked[r] = pairs[(i << segment_bits) + picked[r]]
-        for q in range(4):
-            knots = v.load(&picked[q * LANES // 4])
-            sums[q] = v.add_i32(sums[q], wide_term(codes[4 * i + q], knots, shift))
+            segment = v.shift_right_i32(codes[4 * i + q], shift)
+            if segment_bits == 4:
+                knots = v.pick_of_16(&pairs[16 * i], segment)
+            else:
+                knots = v.gather_32(&pairs[i << segment_bits], segment)
+            totals[q] = v.add_i32(totals[q], wide_term(codes[4 * i + q], knots, shift))
+    for q in range(4):
+        sums[q] = totals[q]

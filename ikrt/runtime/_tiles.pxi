@@ -8,6 +8,10 @@ cdef enum:
     SECOND = LANES - 16  # the first row of a vector's last block
     LINE = 64  # bytes in a cache line
 
+ctypedef fused real:
+    float
+    double
+
 ctypedef fused number:
     float
     double
@@ -16,7 +20,7 @@ ctypedef fused number:
 ctypedef struct Matrix:
     char *data
     Py_ssize_t rows, columns
-    Py_ssize_t row_step, column_step  # in bytes
+    Py_ssize_t row_step, column_step, item_bytes  # all in bytes
     char type  # as in the struct module
 
 ctypedef struct Rows:
@@ -152,15 +156,15 @@ cdef void write_bytes(
 
 
 cdef inline void bytes_to_floats(Vector a, Vector *out) noexcept nogil:
-    cdef Vector zero = v.splat_u8(0)
-    cdef Vector low = v.zip_low_8(a, zero), high = v.zip_high_8(a, zero)
-    out[0] = v.float_of_i32(v.zip_low_16(low, zero))
-    out[1] = v.float_of_i32(v.zip_high_16(low, zero))
-    out[2] = v.float_of_i32(v.zip_low_16(high, zero))
-    out[3] = v.float_of_i32(v.zip_high_16(high, zero))
+    cdef Vector low = v.zip_low_8(a, a), high = v.zip_high_8(a, a)
+    cdef int q
+    out[0], out[1] = v.zip_low_16(low, low), v.zip_high_16(low, low)
+    out[2], out[3] = v.zip_low_16(high, high), v.zip_high_16(high, high)
+    for q in range(4):
+        out[q] = v.float_of_i32(v.bit_and(out[q], v.splat_i32(255)))
 
 
-cdef inline Vector four_floats(const number *first, const number *second) noexcept nogil:
+cdef inline Vector four_numbers(const number *first, const number *second) noexcept nogil:
     if number is float:
         return v.load_blocks(first, second)
     elif number is double:
@@ -169,35 +173,34 @@ cdef inline Vector four_floats(const number *first, const number *second) noexce
         return v.load_blocks_u16(first, second)
 
 
-cdef inline Vector row_floats(
+cdef inline Vector row_numbers(
     const number *_, const Rows *rows, int row, Py_ssize_t column
 ) noexcept nogil:
-    return four_floats(<number *>rows.at[row] + column, <number *>rows.at[row + SECOND] + column)
+    return four_numbers(<number *>rows.at[row] + column, <number *>rows.at[row + SECOND] + column)
 
 
-cdef inline void read_float_column(
+cdef inline void read_number_column(
     const number *_, const Rows *rows, Py_ssize_t column, Vector *out
 ) noexcept nogil:
     cdef Py_ssize_t offset = column * rows.column_step
     cdef number *values = <number *>(rows.at[0] + offset)
-    cdef float gathered[LANES]
+    cdef number gathered[LANES]
     cdef int i
     if rows.row_step == sizeof(number) and rows.count == LANES:
         for i in range(LANES * <int>sizeof(number) // LINE):
             v.prefetch(<uintptr_t>values + 2 * LANES * sizeof(number) + i * LINE)
     else:
         for i in range(LANES):
-            gathered[i] = <float>(<number *>(rows.at[i] + offset))[0]
-        for i in range(4):
-            out[i] = v.load_blocks(&gathered[4 * i], &gathered[4 * i + SECOND])
-        return
+            gathered[i] = (<number *>(rows.at[i] + offset))[0]
+        values = gathered
     for i in range(4):
-        out[i] = four_floats(&values[4 * i], &values[4 * i + SECOND])
+        out[i] = four_numbers(&values[4 * i], &values[4 * i + SECOND])
 
 
 cdef void read_numbers(
     const number *type, const Rows *rows, const int32_t *columns, int count, Vector *tile
 ) noexcept nogil:
+    """Fill tile[count][4] from increasing columns: with int32 from uint16, else with float32."""
     cdef int start, q, i = 0
     cdef Py_ssize_t column
     while i < count:
@@ -207,16 +210,16 @@ cdef void read_numbers(
             prefetch_rows(rows, column * sizeof(number), 4 * sizeof(number))
             for q in range(4):
                 transpose_4(
-                    row_floats(type, rows, 4 * q, column),
-                    row_floats(type, rows, 4 * q + 1, column),
-                    row_floats(type, rows, 4 * q + 2, column),
-                    row_floats(type, rows, 4 * q + 3, column),
+                    row_numbers(type, rows, 4 * q, column),
+                    row_numbers(type, rows, 4 * q + 1, column),
+                    row_numbers(type, rows, 4 * q + 2, column),
+                    row_numbers(type, rows, 4 * q + 3, column),
                     &tile[4 * start + q],
                     4,
                 )
             i = start + 4
         else:
-            read_float_column(type, rows, columns[i], &tile[4 * i])
+            read_number_column(type, rows, columns[i], &tile[4 * i])
             i += 1
 
 
@@ -231,6 +234,8 @@ cdef inline void read_floats(
         read_numbers(<double *>NULL, rows, columns, count, tile)
     elif type == b"H":
         read_numbers(<uint16_t *>NULL, rows, columns, count, tile)
+        for i in range(4 * count):
+            tile[i] = v.float_of_i32(tile[i])
     else:
         read_bytes(rows, columns, count, tile)
         for i in range(count - 1, -1, -1):

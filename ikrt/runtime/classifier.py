@@ -1,5 +1,6 @@
 """Runs an encoder and tables over batches: lays their arrays out, and cuts batches into pieces."""
 
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +18,6 @@ else:
 CONST16, LINEAR16, WIDE = range(3)
 IDENTITY, AFFINE, KNOTS, STEP = range(4)
 NATIVE_TYPES = frozenset(map(np.dtype, [np.uint8, np.uint16, np.float32, np.float64]))
-SEARCH_ORDER = [8, 4, 12, 2, 6, 10, 14, 1, 3, 5, 7, 9, 11, 13, 15, 0]  # the last is padding
 TILE_ROWS = 32
 # A piece is this many table lookups, a fraction of a millisecond: worth waking a thread for,
 # and no wait after Ctrl-C. Encoding a value costs about as much as two.
@@ -56,24 +56,20 @@ class Classifier:
         self._columns = np.ascontiguousarray(columns, np.int32)
         self._row_cost = (self.n_features + 8) * (self.n_outputs + 2)
         tables = np.ascontiguousarray(tables, "<i2" if layout == WIDE else np.int8)
-        halves = (
-            tables.view("<u2").astype(np.uint32) if layout == WIDE else np.empty((0, 0, 1), "I")
-        )
-        lines = np.stack([np.where(kinds == STEP, knots[:, -1], knots[:, 0]), scales[:, 0]], axis=1)
-        lines[kinds == IDENTITY] = 0, 1
-        records = np.hstack([knots[:, SEARCH_ORDER], knots[:, :-1], scales], dtype=np.float32)
+        lines, records = encoder_records(kinds, knots, scales)
         self._kernels = _classifier.Kernels(
             layout,
             entries.bit_length() - 1,
             tables.view(np.uint8),
-            halves[:, :, :-1] | halves[:, :, 1:] << 16,
+            _strip_tables(tables),
+            _knot_pairs(tables),
             np.ascontiguousarray(bias, np.int32),
             n_inputs,
             self._columns,
             np.arange(self.n_features, dtype=np.int32),
             np.ascontiguousarray(kinds, np.uint8),
-            np.ascontiguousarray(lines, np.float32),
-            np.ascontiguousarray(records).view(np.uint32),
+            lines,
+            records,
             non_negative,
         )
 
@@ -130,3 +126,44 @@ class Classifier:
         used = rows if rows.shape[1] == self.n_features else rows[:, self._columns]
         with np.errstate(over="ignore"):
             return used.astype(np.float32)
+
+
+def _strip_tables(tables: NDArray[Any]) -> NDArray[np.uint8]:
+    """The tables as _strips.pxi reads them, or none if it can't take this model."""
+    lanes, (outputs, features, _) = _classifier.VECTOR_BYTES, tables.shape
+    if outputs > 1 or tables.itemsize > 1 or features < lanes or sys.byteorder == "big":
+        return np.empty(0, np.uint8)
+    # The last strip starts early, and has zero tables for the features that it meets again.
+    padded = np.insert(tables[0], [features - features % lanes] * (-features % lanes), 0, axis=0)
+    sides = np.stack([padded[:, :16], padded[:, -16:]], axis=1).view(np.uint8)
+    return _aligned(sides.reshape(-1, lanes // 16, 16, 2, 16).transpose(0, 2, 3, 1, 4).ravel())
+
+
+def _knot_pairs(tables: NDArray[Any]) -> NDArray[np.uint32]:
+    """Both knots of each segment of wide tables in one number."""
+    if tables.itemsize == 1:
+        return np.empty((0, 0, 0), np.uint32)
+    knots = tables.view("<u2").astype(np.uint32)
+    return _aligned(knots[:, :, :-1] | knots[:, :, 1:] << 16)
+
+
+def encoder_records(
+    kinds: NDArray[np.uint8], knots: NDArray[np.float32], scales: NDArray[np.float32]
+) -> tuple[NDArray[np.float32], NDArray[np.uint32]]:
+    """The starts and slopes (2, features) of lines and steps, and _codes.pxi's structs Knots."""
+    lines = np.stack([np.where(kinds == STEP, knots[:, -1], knots[:, 0]), scales[:, 0]])
+    lines[:, kinds == IDENTITY] = [[0], [1]]
+    quarters, eighths = -np.arange(4) % 4, -np.arange(8) % 8
+    segments = np.r_[2 * eighths, 2 * eighths + 1]
+    searched = knots[:, np.r_[4, 8, 12, 16, 4 * quarters + 2, segments]]
+    records = np.hstack([searched, scales[:, segments]], dtype=np.float32)
+    return np.ascontiguousarray(lines, np.float32), _aligned(records).view(np.uint32)
+
+
+def _aligned(array: NDArray[Any]) -> NDArray[Any]:
+    """A C-order copy that starts on a cache line, so that no vector straddles two."""
+    memory = np.empty(array.nbytes + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    copy = memory[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy

@@ -3,7 +3,7 @@
  * IKRT_VECTOR is 1 with AVX2 or AArch64 NEON. Elsewhere it is 0 and the same operations are loops,
  * which also say what each one means. A vector has IKRT_V_BYTES bytes and no type of its own: an
  * operation's suffix says how it reads them. It is made of blocks of 16 bytes, two with AVX2 and
- * otherwise one, and only the pick operations move anything between blocks. Pointers need only
+ * otherwise one, and an operation stays within them unless it says otherwise. Pointers need only
  * the alignment of their element type.
  *
  * To add an operation, give IKRT_V_RETURN its three bodies, and declare it in ../vector.pxd.
@@ -37,9 +37,11 @@ typedef uint8x16_t ikrt_v;
 #define IKRT_V_OF(type, v) vreinterpretq_u8_##type(v)
 #define IKRT_V_NEON(name, type, a, b) \
     IKRT_V_OF(type, name##_##type(IKRT_V_AS(type, a), IKRT_V_AS(type, b)))
-/* From the index of a 32-bit entry to the indices of its four bytes. */
-#define IKRT_V_BYTES_OF(index) \
-    IKRT_V_OF(u32, vmlaq_n_u32(vdupq_n_u32(0x03020100U), IKRT_V_AS(u32, index), 0x04040404U))
+/* From the index of a 32-bit entry, modulo size, to the indices of its four bytes. */
+#define IKRT_V_BYTES_OF(index, size)                                                         \
+    IKRT_V_OF(u32, vmlaq_n_u32(vdupq_n_u32(0x03020100U),                                     \
+                               vandq_u32(IKRT_V_AS(u32, index), vdupq_n_u32((size) - 1U)), \
+                               0x04040404U))
 
 #else
 #define IKRT_VECTOR (0)
@@ -90,7 +92,7 @@ IKRT_INLINE ikrt_v ikrt_v_load_blocks(const void *first, const void *second)
                          ikrt_v_load(first), ikrt_v_load(first));
 }
 
-/* These two read four numbers for each block, and convert them to float32. */
+/* These two read four numbers for each block, and give float32 and int32. */
 IKRT_INLINE ikrt_v ikrt_v_load_blocks_f64(const double *first, const double *second)
 {
     (void)second;
@@ -104,10 +106,9 @@ IKRT_INLINE ikrt_v ikrt_v_load_blocks_f64(const double *first, const double *sec
 IKRT_INLINE ikrt_v ikrt_v_load_blocks_u16(const uint16_t *first, const uint16_t *second)
 {
     (void)second;
-    IKRT_V_RETURN(IKRT_V_SI(_mm256_cvtepi32_ps(_mm256_cvtepu16_epi32(
-                      _mm_unpacklo_epi64(_mm_loadu_si64(first), _mm_loadu_si64(second))))),
-                  IKRT_V_OF(f32, vcvtq_f32_u32(vmovl_u16(vld1_u16(first)))),
-                  f32, first[i]);
+    IKRT_V_RETURN(
+        _mm256_cvtepu16_epi32(_mm_unpacklo_epi64(_mm_loadu_si64(first), _mm_loadu_si64(second))),
+        IKRT_V_OF(u32, vmovl_u16(vld1_u16(first))), u32, first[i]);
 }
 
 IKRT_INLINE void ikrt_v_store(void *p, ikrt_v a)
@@ -156,6 +157,22 @@ IKRT_INLINE ikrt_v ikrt_v_high_nibble_u8(ikrt_v a)
 {
     IKRT_V_RETURN(ikrt_v_and(_mm256_srli_epi16(a, 4), ikrt_v_splat_u8(15U)), vshrq_n_u8(a, 4),
                   u8, a.u8[i] >> 4U);
+}
+
+IKRT_INLINE ikrt_v ikrt_v_shift_right_u16(ikrt_v a, int32_t bits)
+{
+    IKRT_V_RETURN(_mm256_srli_epi16(a, bits),
+                  IKRT_V_OF(u16, vshlq_u16(IKRT_V_AS(u16, a), vdupq_n_s16((int16_t)-bits))),
+                  u16, a.u16[i] >> bits);
+}
+
+/* mask: 0 or -1 in each 32 bits. */
+IKRT_INLINE ikrt_v ikrt_v_select_32(ikrt_v mask, ikrt_v if_set, ikrt_v if_clear)
+{
+    IKRT_V_RETURN(
+        IKRT_V_SI(_mm256_blendv_ps(IKRT_V_PS(if_clear), IKRT_V_PS(if_set), IKRT_V_PS(mask))),
+        vbslq_u8(mask, if_set, if_clear),
+        u32, (mask.u32[i] & if_set.u32[i]) | (~mask.u32[i] & if_clear.u32[i]));
 }
 
 IKRT_INLINE ikrt_v ikrt_v_shift_left_i32(ikrt_v a, int32_t bits)
@@ -237,6 +254,12 @@ IKRT_INLINE ikrt_v ikrt_v_dot_i16(ikrt_v weights, ikrt_v a)
 
 /* ---- Floating point ---- */
 
+IKRT_INLINE ikrt_v ikrt_v_add_f32(ikrt_v a, ikrt_v b)
+{
+    IKRT_V_RETURN(IKRT_V_SI(_mm256_add_ps(IKRT_V_PS(a), IKRT_V_PS(b))),
+                  IKRT_V_NEON(vaddq, f32, a, b), f32, a.f32[i] + b.f32[i]);
+}
+
 IKRT_INLINE ikrt_v ikrt_v_sub_f32(ikrt_v a, ikrt_v b)
 {
     IKRT_V_RETURN(IKRT_V_SI(_mm256_sub_ps(IKRT_V_PS(a), IKRT_V_PS(b))),
@@ -257,13 +280,22 @@ IKRT_INLINE ikrt_v ikrt_v_at_least_f32(ikrt_v a, ikrt_v b)
                   i32, (a.f32[i] >= b.f32[i]) ? -1 : 0);
 }
 
+/* Clamps to [0, top]. NaN gives 0. */
+IKRT_INLINE ikrt_v ikrt_v_clamp_f32(ikrt_v a, ikrt_v top)
+{
+    IKRT_V_RETURN(IKRT_V_SI(_mm256_min_ps(_mm256_max_ps(IKRT_V_PS(a), _mm256_setzero_ps()),
+                                          IKRT_V_PS(top))),
+                  IKRT_V_OF(f32, vminq_f32(vmaxnmq_f32(IKRT_V_AS(f32, a), vdupq_n_f32(0.0F)),
+                                           IKRT_V_AS(f32, top))),
+                  f32, (a.f32[i] > 0.0F) ? ((a.f32[i] < top.f32[i]) ? a.f32[i] : top.f32[i]) : 0.0F);
+}
+
 /* Clamps to [0, top] and rounds down to int32. NaN gives 0. */
 IKRT_INLINE ikrt_v ikrt_v_floor_f32(ikrt_v a, ikrt_v top)
 {
-    IKRT_V_RETURN(_mm256_cvttps_epi32(_mm256_min_ps(
-                      _mm256_max_ps(IKRT_V_PS(a), _mm256_setzero_ps()), IKRT_V_PS(top))),
+    IKRT_V_RETURN(_mm256_cvttps_epi32(IKRT_V_PS(ikrt_v_clamp_f32(a, top))),
                   IKRT_V_OF(u32, vcvtq_u32_f32(vminq_f32(IKRT_V_AS(f32, a), IKRT_V_AS(f32, top)))),
-                  i32, (a.f32[i] > 0.0F) ? ((a.f32[i] < top.f32[i]) ? a.f32[i] : top.f32[i]) : 0.0F);
+                  i32, ikrt_v_clamp_f32(a, top).f32[i]);
 }
 
 IKRT_INLINE ikrt_v ikrt_v_float_of_i32(ikrt_v a)
@@ -272,27 +304,28 @@ IKRT_INLINE ikrt_v ikrt_v_float_of_i32(ikrt_v a)
                   f32, a.i32[i]);
 }
 
-/* ---- Lookups. Every index must lie inside its table. ---- */
+/* ---- Lookups ---- */
 
-/* table: from ikrt_v_load_table. */
+/* table: from ikrt_v_load_table. index: 0 to 15. */
 IKRT_INLINE ikrt_v ikrt_v_lookup_u8(ikrt_v table, ikrt_v index)
 {
     IKRT_V_RETURN(_mm256_shuffle_epi8(table, index), vqtbl1q_u8(table, index),
                   u8, table.u8[index.u8[i]]);
 }
 
+/* These three take the index modulo the size of the table. */
 IKRT_INLINE ikrt_v ikrt_v_pick_of_4(const uint32_t *table, ikrt_v index)
 {
     IKRT_V_RETURN(IKRT_V_SI(_mm256_permutevar_ps(IKRT_V_PS(ikrt_v_load_table(table)), index)),
-                  vqtbl1q_u8(ikrt_v_load(table), IKRT_V_BYTES_OF(index)),
-                  u32, table[index.u32[i]]);
+                  vqtbl1q_u8(ikrt_v_load(table), IKRT_V_BYTES_OF(index, 4U)),
+                  u32, table[index.u32[i] % 4U]);
 }
 
 IKRT_INLINE ikrt_v ikrt_v_pick_of_8(const uint32_t *table, ikrt_v index)
 {
     IKRT_V_RETURN(IKRT_V_PICK(table, index),
-                  vqtbl2q_u8(vld1q_u8_x2((const uint8_t *)table), IKRT_V_BYTES_OF(index)),
-                  u32, table[index.u32[i]]);
+                  vqtbl2q_u8(vld1q_u8_x2((const uint8_t *)table), IKRT_V_BYTES_OF(index, 8U)),
+                  u32, table[index.u32[i] % 8U]);
 }
 
 IKRT_INLINE ikrt_v ikrt_v_pick_of_16(const uint32_t *table, ikrt_v index)
@@ -300,7 +333,18 @@ IKRT_INLINE ikrt_v ikrt_v_pick_of_16(const uint32_t *table, ikrt_v index)
     IKRT_V_RETURN(IKRT_V_SI(_mm256_blendv_ps(IKRT_V_PS(IKRT_V_PICK(table, index)),
                                              IKRT_V_PS(IKRT_V_PICK(&table[8], index)),
                                              IKRT_V_PS(_mm256_slli_epi32(index, 28)))),
-                  vqtbl4q_u8(vld1q_u8_x4((const uint8_t *)table), IKRT_V_BYTES_OF(index)),
+                  vqtbl4q_u8(vld1q_u8_x4((const uint8_t *)table), IKRT_V_BYTES_OF(index, 16U)),
+                  u32, table[index.u32[i] % 16U]);
+}
+
+/* Every index must lie inside the table. */
+IKRT_INLINE ikrt_v ikrt_v_gather_32(const uint32_t *table, ikrt_v index)
+{
+    IKRT_V_RETURN(_mm256_i32gather_epi32((const int *)table, index, 4),
+                  ikrt_v_load((const uint32_t[4]){table[vgetq_lane_u32(IKRT_V_AS(u32, index), 0)],
+                                                  table[vgetq_lane_u32(IKRT_V_AS(u32, index), 1)],
+                                                  table[vgetq_lane_u32(IKRT_V_AS(u32, index), 2)],
+                                                  table[vgetq_lane_u32(IKRT_V_AS(u32, index), 3)]}),
                   u32, table[index.u32[i]]);
 }
 
@@ -349,6 +393,20 @@ IKRT_INLINE ikrt_v ikrt_v_narrow_i16(ikrt_v a, ikrt_v b)
                   vqmovun_high_s16(vqmovun_s16(IKRT_V_AS(s16, a)), IKRT_V_AS(s16, b)),
                   u8, (((i < 8U) ? &a : &b)->i16[i & 7U] < 255) ? ((i < 8U) ? &a : &b)->i16[i & 7U]
                                                                 : 255);
+}
+
+/* The float32 of four vectors, in their order across blocks, as bytes: like ikrt_v_floor_f32. */
+IKRT_INLINE ikrt_v ikrt_v_bytes_of_f32(ikrt_v a, ikrt_v b, ikrt_v c, ikrt_v d)
+{
+    const ikrt_v top = ikrt_v_splat_f32(255.0F);
+    /* With AVX2, NaN and negative numbers stay negative until the packing makes them 0. */
+#define IKRT_V_FLOOR(v)                                                              \
+    IKRT_V_CHOOSE(_mm256_cvttps_epi32(_mm256_min_ps(IKRT_V_PS(top), IKRT_V_PS(v))), \
+                  ikrt_v_floor_f32(v, top), ikrt_v_floor_f32(v, top))
+    const ikrt_v bytes = ikrt_v_narrow_i16(ikrt_v_narrow_i32(IKRT_V_FLOOR(a), IKRT_V_FLOOR(b)),
+                                           ikrt_v_narrow_i32(IKRT_V_FLOOR(c), IKRT_V_FLOOR(d)));
+    return IKRT_V_CHOOSE(
+        _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)), bytes, bytes);
 }
 
 #endif
