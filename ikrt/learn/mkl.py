@@ -26,9 +26,7 @@ from ikrt.tables.float_model import FloatModel
 
 __all__ = ["Gaussian", "MKLClassifier", "Polynomial"]
 
-# A kernel on noise gains weight once C sqrt(rows) passes the norm of the true margin, as in the
-# lasso. So the default C falls with the root of the rows. That norm grows with the outputs.
-AUTO_C = 4.0
+AUTO_C = 4.0  # the largest whole number that kept noise groups out on synthetic problems
 
 
 @dataclass(frozen=True)
@@ -59,8 +57,8 @@ class MKLClassifier(MarginClassifier):
     kernels : the kernel of every group, a list of kernels that every group gets, or a dict from
         each group's label to either. A kernel is any of ``AdditiveSVC``'s, "gaussian" (or "rbf"),
         "polynomial", a ``Gaussian(bandwidth)`` or a ``Polynomial(degree)``.
-    C : the cost of a margin violation; a lower one keeps fewer kernels. "auto" is
-        4 sqrt(outputs / rows), where two classes have one output and more have one each.
+    C : the cost of a margin violation; a lower one keeps fewer kernels. "auto" keeps out those on
+        noise; for two classes of equal size it is 4 / sqrt(rows).
     class_weight : None, "balanced", or a factor on C for each label.
     tol : training stops at this relative duality gap.
     max_iter : the limit on rounds of training the SVM and updating the weights.
@@ -71,7 +69,7 @@ class MKLClassifier(MarginClassifier):
     kernel_weights_ : (kernels,) group by group. They sum to 1; a dropped kernel's is exactly 0.
     kernels_ : the group's label and the kernel that each weight belongs to.
     groups_ : each group's columns, by its label.
-    objective_, duality_gap_ : the primal objective, and the share of it that may be above the least.
+    objective_, duality_gap_ : the primal objective, and its relative gap to the best dual.
     C_ : the C that was used.
     support_, dual_coef_, intercept_ : as ``AdditiveSVC``'s.
     classes_, n_features_in_, feature_names_in_, n_iter_ : as in scikit-learn.
@@ -103,7 +101,7 @@ class MKLClassifier(MarginClassifier):
         """Train on an array, a DataFrame or a sparse matrix."""
         X, labels, weights = self._training_set(X, y, sample_weight)
         signs = np.array(self._one_against_all(labels), np.float64)
-        cost = AUTO_C * np.sqrt(len(signs) / weights.sum()) if self.C == "auto" else self.C
+        cost = _auto_cost(signs, weights, sample_weight) if self.C == "auto" else self.C
         check_positive(C=cost, tol=self.tol, max_iter=self.max_iter)
         costs = float(cost) * weights
         groups = column_groups(self.groups, X.shape[1], self._names)
@@ -120,7 +118,7 @@ class MKLClassifier(MarginClassifier):
         if additive is not None and not any(is_joint):
             kernels = additive.kernels
         else:
-            X = dense(X)
+            X = np.ascontiguousarray(dense(X))
             for k, (columns, kernel) in enumerate(placed):
                 if isinstance(kernel, Joint):
                     terms[k] = JointTerm.fit(kernel, columns, X, costs)
@@ -188,10 +186,10 @@ class MKLClassifier(MarginClassifier):
         if self._joint is not None or self._tables is None:
             kept = zip(self.kernels_, self.kernel_weights_, strict=True)
             kinds = {type(k).__name__ for (_, k), weight in kept if weight and isinstance(k, Joint)}
+            names = " and ".join(sorted(kinds)).replace("Polynomial", "polynomial")
             raise InputError(
-                f"{' and '.join(sorted(kinds)).replace('Poly', 'poly')} kernels are not additive, so"
-                " they have no tables: quantize mkl.refit_additive(X, y), an additive model on the"
-                " groups that they selected"
+                f"{names} kernels are not additive, so they have no tables: quantize"
+                " mkl.refit_additive(X, y), an additive model on the groups that they selected"
             )
         return self._tables
 
@@ -205,12 +203,23 @@ class MKLClassifier(MarginClassifier):
         return refit.fit(X, y, sample_weight)
 
 
+def _auto_cost(signs: Values, weights: Values, sample_weight: ArrayLike | None) -> float:
+    """As in the lasso, a kernel on noise gains weight once |alpha| passes the true margin's norm.
+
+    So C is set to make the largest |alpha| that an output can have the same on any data.
+    """
+    repeats = np.ones_like(weights) * (1 if sample_weight is None else np.asarray(sample_weight))
+    sides = np.array([signs > 0, signs < 0])
+    totals = sides @ weights
+    class_factors = totals / (sides @ repeats)
+    return float(AUTO_C / np.sqrt(np.mean(totals.min(axis=0) * class_factors.sum(axis=0))))
+
+
 def _all_terms(joint: dict[int, JointTerm], additive: _AdditivePart | None) -> list[Term]:
     terms: dict[int, Term] = dict(joint)
     if additive is not None:
         tables = additive.kernels
-        for k, function, group in zip(
-            additive.places, tables.functions, tables.groups, strict=True
-        ):
-            terms[k] = AdditiveTerm(tables.codes, group, tables.grams[function])
+        for k, place in enumerate(additive.places):
+            gram = tables.grams[tables.functions[k]] * tables.varies[k]  # a constant is exactly 0
+            terms[place] = AdditiveTerm(tables.codes, tables.groups[k], gram)
     return [terms[k] for k in range(len(terms))]

@@ -38,7 +38,7 @@ class AdditiveTerm:
     def __init__(self, codes: NDArray[np.uint8], columns: NDArray[np.intp], gram: Values) -> None:
         self.codes, self.columns = codes, columns
         values, vectors = np.linalg.eigh(gram)
-        kept = values > 1e-12 * values[-1]
+        kept = values >= 1e-12 * values[-1]
         self.features = (SHARES @ (vectors[:, kept] * np.sqrt(values[kept]))).astype(np.float32)
 
     def rows(self, X: Any) -> NDArray[np.uint8]:
@@ -48,9 +48,7 @@ class AdditiveTerm:
         values = np.zeros((len(a), len(b)))
         for first in range(0, a.shape[1], _EXPANDED_TOGETHER):
             some = slice(first, first + _EXPANDED_TOGETHER)
-            # With the origin at a training row, a constant column gives exactly 0.
-            origin = self.features[self.codes[0, self.columns[some]]]
-            left, right = (self.features.take(c[:, some], axis=0) - origin for c in (a, b))
+            left, right = (self.features.take(codes[:, some], axis=0) for codes in (a, b))
             values += left.reshape(len(a), -1) @ right.reshape(len(b), -1).T
         return values
 
@@ -60,8 +58,8 @@ def check_size(kernels: int, rows: int) -> None:
     size = 4 * rows * (kernels * (rows + STRIP_ROWS) // 2 + rows)
     if size > MAX_GRAM_BYTES:
         raise InputError(
-            f"{kernels:,} Gram matrices of {rows:,} rows need {size / 2**30:,.1f} GB, over the limit"
-            f" of {MAX_GRAM_BYTES >> 30} GB: use fewer, or only additive kernels, which need none"
+            f"{kernels:,} Gram matrices of {rows:,} rows need {size / 2**30:,.1f} GB, over the"
+            f" limit of {MAX_GRAM_BYTES >> 30} GB: use fewer, or additive kernels, which need none"
         )
 
 

@@ -69,8 +69,8 @@ def _kernel_list(kernels: Any) -> list[Kernel | Joint]:
     given = kernels if isinstance(kernels, list | tuple) else [kernels]
     if not given:
         raise InputError("a list of kernels must not be empty")
-    named: dict[str, Kernel | Joint] = {**KERNELS, **_JOINT}
-    found = [named.get(kernel, kernel) if isinstance(kernel, str) else kernel for kernel in given]
+    named: dict[str, Any] = {**KERNELS, **_JOINT}
+    found: list[Any] = [named.get(k, k) if isinstance(k, str) else k for k in given]
     for kernel in found:
         if isinstance(kernel, type) or not (callable(kernel) or isinstance(kernel, Joint)):
             raise InputError(

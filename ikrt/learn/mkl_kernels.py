@@ -39,12 +39,14 @@ class Gaussian:
             return standardising
         return (standardising > 0) / (np.sqrt(2) * self.bandwidth)
 
+    def embed(self, scaled: Values) -> Values:
+        """Each row with its squared length and a 1, which make the exponents one product."""
+        lengths = np.einsum("ij,ij->i", scaled, scaled)
+        return np.column_stack([scaled, lengths, np.ones(len(scaled))])
+
     def pairs(self, a: Values, b: Values) -> NDArray[np.float32]:
-        """The kernel between scaled rows, less 1: so a wide one keeps its digits in float32."""
-        a_norms, b_norms = np.einsum("ij,ij->i", a, a), np.einsum("ij,ij->i", b, b)
-        exponents = (2 * a) @ b.T
-        exponents -= a_norms[:, None]
-        exponents -= b_norms
+        """The kernel between embedded rows, less 1: so a wide one keeps its digits in float32."""
+        exponents = np.column_stack([2 * a[:, :-2], -a[:, -1], -a[:, -2]]) @ b.T
         values = exponents.clip(-80, 0, out=exponents).astype(np.float32)  # no slow subnormals
         return np.expm1(values, out=values)
 
@@ -65,8 +67,11 @@ class Polynomial:
     def scales(self, standardising: Values) -> Values:
         return standardising
 
+    def embed(self, scaled: Values) -> Values:
+        return scaled
+
     def pairs(self, a: Values, b: Values) -> Values:
-        """The kernel between scaled rows, less 1."""
+        """The kernel between embedded rows, less 1."""
         base = a @ b.T + 1
         values = base.copy()
         for _ in range(self.degree - 1):  # many times as fast as a general power
@@ -90,15 +95,19 @@ class JointTerm:
     def fit(
         cls, kernel: Joint, columns: NDArray[np.intp], X: np.ndarray, costs: Values
     ) -> "JointTerm":
-        values, shares = X[:, columns].astype(np.float64), costs / costs.sum()
-        varies = np.ptp(values[costs > 0], axis=0) > 0
+        values, shares = X.take(columns, axis=1), costs / costs.sum()
+        used = values if costs.all() else values[costs > 0]
+        varies = used.min(axis=0) < used.max(axis=0)
         centre = shares @ values
-        spread = np.sqrt(varies.sum() * (shares @ (values - centre) ** 2))
+        deviations = values - centre
+        spread = np.sqrt(varies.sum() * (shares @ np.square(deviations, out=deviations)))
         standardising = np.divide(1, spread, np.zeros_like(spread), where=varies & (spread > 0))
         return cls(kernel, columns, centre, kernel.scales(standardising))
 
     def rows(self, X: np.ndarray) -> Values:
-        return (X[:, self.columns] - self.centre) * self.scales
+        scaled = X.take(self.columns, axis=1) - self.centre
+        scaled *= self.scales
+        return self.kernel.embed(scaled)
 
     def pairs(self, a: Values, b: Values) -> NDArray[np.floating]:
         return self.kernel.pairs(a, b)
@@ -113,7 +122,7 @@ class JointSum:
     vectors: np.ndarray  # the support vectors, raw
 
     @cached_property
-    def _scaled(self) -> list[Values]:
+    def _embedded(self) -> list[Values]:
         return [term.rows(self.vectors) for term in self.terms]
 
     def margins(self, X: Any, coefficients: Values, names: Names) -> Values:
@@ -124,9 +133,10 @@ class JointSum:
         out = np.zeros((X.shape[0], len(coefficients)))
         step = max(32, _PAIRS_TOGETHER // max(len(self.vectors), 1))
         for rows, block in track(row_blocks(X), "scoring"):
-            for term, factor, vectors in zip(self.terms, self.factors, self._scaled, strict=True):
-                scaled, weighted = term.rows(block), factor * coefficients.T
+            block = np.ascontiguousarray(block)  # or each term's `take` would copy it all
+            for term, factor, vectors in zip(self.terms, self.factors, self._embedded, strict=True):
+                embedded, weighted = term.rows(block), factor * coefficients.T
                 for top in range(0, len(block), step):
                     some = slice(top, top + step)
-                    out[rows][some] += term.pairs(scaled[some], vectors) @ weighted
+                    out[rows][some] += term.pairs(embedded[some], vectors) @ weighted
         return out

@@ -25,6 +25,7 @@ _TINY = np.finfo(np.float64).tiny
 _SHIFT_FACTORS = np.geomspace(1 / 16, 16, 25)  # the changes of the shift that a round tries
 _SHIFT_RANGE = (1e-9, 1e3)
 _REMEMBERED_ROUNDS = 9
+_PATIENCE = 10  # rounds in which the gap should halve
 _SVM_GAP = 0.03  # of the weights' own gap
 
 
@@ -60,7 +61,7 @@ def update_weights(weights: Values, squared_norms: Values, shift: float) -> Valu
     weight that a kernel needs to fit half of what the others leave. This returns the weights that
     would then level q, as at the optimum: max(0, (weights + shift) sqrt(q) / level - shift).
     A shift of 0 is the classic update, which always descends but never reaches or leaves zero.
-    A positive one drops kernels exactly and takes them back; 1 / len(weights) is a fair start.
+    A positive one drops kernels exactly and takes them back; 4 / len(weights) is a fair start.
     """
     wanted = (weights + shift) * np.sqrt(squared_norms)
     if not wanted.any():
@@ -76,10 +77,10 @@ def solve_mkl(
 ) -> MKLSolution:
     """The best model met until the relative duality gap is at most tol. costs are each row's C."""
     start = kernels.varies if kernels.varies.any() else ~kernels.varies
-    weights = start / start.sum()
-    shift, precision = 1 / len(weights), 0.3
+    weights = even = start / start.sum()
+    shift, precision = 4 / len(weights), 0.3
     alpha = np.zeros(signs.shape)
-    upper, lower = np.inf, 0.0
+    upper, lower, earlier_gap = np.inf, 0.0, np.inf
     history: deque[tuple[Values, Values]] = deque(maxlen=_REMEMBERED_ROUNDS)
     for rounds in track(range(1, max_rounds + 1), "weighing kernels"):
         margins, norms = kernels.train(weights, signs, costs, alpha, precision)
@@ -91,6 +92,15 @@ def solve_mkl(
         if rounds == 1 or primal < upper:
             upper, best_bias, best = primal, bias, (weights, norms, alpha.copy())
         lower = max(lower, _lower_bound(alpha.sum(), norms.max()))
+        if rounds % _PATIENCE == 0:
+            if upper - lower > earlier_gap / 2:
+                # With tied rows many alphas suit the kept kernels, and only some of them prove that
+                # the dropped ones are useless. A trace of every kernel picks such a one.
+                trace = min(tol * upper / max(best[0] @ best[1], _TINY), 0.1)
+                mixed = (1 - trace) * best[0] + trace * even
+                traced = kernels.train(mixed, signs, costs, alpha, trace / len(even) / 100)[1]
+                lower = max(lower, _lower_bound(alpha.sum(), traced.max()))
+            earlier_gap = upper - lower
         if upper - lower <= tol * upper:
             break
 

@@ -27,7 +27,7 @@ _COUNTED_TOGETHER = 128  # columns whose histograms fit in the cache
 
 
 def column_variances(codes: Codes, gram: Values, sample_weight: Values | None = None) -> Values:
-    """(..., columns): each column's variance in the feature space of the kernels gram (..., 17, 17).
+    """(..., columns): each column's variance in the feature space of each gram (..., 17, 17).
 
     That is mean k(u, u) - mean k(u, v). A group's variance is the sum over its columns, and a
     kernel divided by it no longer gains weight from the mere size or spread of its group.
