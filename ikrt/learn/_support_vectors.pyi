@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 PANEL_ROWS: int
+STRIP_COLUMNS: int
 
 class Pairing(IntEnum):
     INTERSECTION = 0
@@ -14,9 +15,10 @@ def kernel_matrix(
     kind: Pairing, X: NDArray[np.float64], panels: NDArray[np.float64], out: NDArray[np.float64]
 ) -> None: ...
 def add_sorted(
-    X: NDArray[np.float64],
+    X: NDArray[np.floating],
     values: NDArray[np.float64],
     heights: NDArray[np.float64],
     first_slope: float,
+    strip: NDArray[np.float64],
     out: NDArray[np.float64],
 ) -> None: ...

@@ -3,19 +3,37 @@
 from cpython.exc cimport PyErr_CheckSignals
 from libc.float cimport DBL_MIN
 from libc.math cimport log2
+from libc.stdint cimport uintptr_t
+
+from ikrt.runtime cimport vector as v
 
 cpdef enum Pairing:
     INTERSECTION
     CHI2
     JENSEN_SHANNON
 
+ctypedef fused real:
+    float
+    double
+
 cdef enum:
-    PANEL = 16  # rows of Z that one row of X meets at once, in vector registers
-    BAND = 32  # rows of X that stay in cache while the panels pass
+    PANEL = 64  # rows of Z that are met at once, along a vector loop
+    QUAD = 4  # rows of X that share each load from a panel
+    BAND = 64  # rows of X that stay in cache while the panels pass
     SEARCHES = 8  # run side by side, so that they wait for memory together
-    SEARCH_BAND = 2048  # rows that are looked up in a column while it is in cache
+    STRIP = 16  # columns of X that are turned on their side at once
 
 PANEL_ROWS = PANEL
+STRIP_COLUMNS = STRIP
+
+
+cdef inline int check_signals(Py_ssize_t* work, Py_ssize_t nanoseconds) except -1 nogil:
+    work[0] += nanoseconds  # roughly
+    if work[0] > 10_000_000:
+        work[0] = 0
+        with gil:
+            PyErr_CheckSignals()
+    return 0
 
 
 cdef inline double entropy_term(double x) noexcept nogil:
@@ -31,95 +49,123 @@ cdef inline double pair(Pairing kind, double x, double z) noexcept nogil:
 
 
 cdef inline void meet_panel(
-    Pairing kind, const double* x, const double* panel, Py_ssize_t columns, double* result
+    Pairing kind, const double** rows, const double* panel, Py_ssize_t columns, double* out
 ) noexcept nogil:
-    cdef double totals[PANEL]
-    cdef Py_ssize_t j, k
-    for k in range(PANEL):
+    """out (QUAD, PANEL): the kernel between four rows and a panel's, two columns at a time."""
+    cdef double totals[QUAD * PANEL]
+    cdef double first[QUAD]
+    cdef double second[QUAD]
+    cdef double y, z
+    cdef Py_ssize_t j, k, q
+    for k in range(QUAD * PANEL):
         totals[k] = 0
-    for j in range(columns):
+    for j in range(0, columns, 2):
+        for q in range(QUAD):
+            first[q] = rows[q][j]
+            second[q] = rows[q][j + 1] if j + 1 < columns else 0  # k(0, 0) is 0
         for k in range(PANEL):
-            totals[k] += pair(kind, x[j], panel[j * PANEL + k])
-    for k in range(PANEL):
-        result[k] = totals[k]
+            y, z = panel[k], panel[PANEL + k]
+            for q in range(QUAD):
+                totals[q * PANEL + k] += pair(kind, first[q], y) + pair(kind, second[q], z)
+        panel += 2 * PANEL
+    for k in range(QUAD * PANEL):
+        out[k] = totals[k]
 
 
 def kernel_matrix(
     Pairing kind, const double[:, ::1] X, const double[:, :, ::1] panels, double[:, :] out
 ):
-    """out[i, l] = K(X[i], Z[l]), where panels (panels, columns, PANEL_ROWS) holds Z, padded."""
-    cdef Py_ssize_t band, p, i, k, columns = X.shape[1], work = 0
-    cdef double totals[PANEL]
+    """out[i, l] = K(X[i], Z[l]).
+
+    panels (panels, columns, PANEL_ROWS) holds Z, with zeros to fill the last panel and to make the
+    columns even.
+    """
+    cdef Py_ssize_t band, p, i, q, k, count = X.shape[0], columns = X.shape[1], work = 0
+    cdef double totals[QUAD * PANEL]
+    cdef const double* rows[QUAD]
     with nogil:
-        for band in range((X.shape[0] + BAND - 1) // BAND):
+        for band in range((count + BAND - 1) // BAND):
             for p in range((out.shape[1] + PANEL - 1) // PANEL):
-                for i in range(band * BAND, min((band + 1) * BAND, X.shape[0])):
+                i = band * BAND
+                while i < min((band + 1) * BAND, count):
+                    for q in range(QUAD):
+                        rows[q] = &X[min(i + q, count - 1), 0]
                     if kind == INTERSECTION:  # a constant kind lets the compiler drop the others
-                        meet_panel(INTERSECTION, &X[i, 0], &panels[p, 0, 0], columns, totals)
+                        meet_panel(INTERSECTION, rows, &panels[p, 0, 0], columns, totals)
                     elif kind == CHI2:
-                        meet_panel(CHI2, &X[i, 0], &panels[p, 0, 0], columns, totals)
+                        meet_panel(CHI2, rows, &panels[p, 0, 0], columns, totals)
                     else:
-                        meet_panel(JENSEN_SHANNON, &X[i, 0], &panels[p, 0, 0], columns, totals)
-                    for k in range(min(PANEL, out.shape[1] - p * PANEL)):
-                        out[i, p * PANEL + k] = totals[k]
-                work += columns
-                if work > 1 << 14:
-                    work = 0
-                    with gil:
-                        PyErr_CheckSignals()
+                        meet_panel(JENSEN_SHANNON, rows, &panels[p, 0, 0], columns, totals)
+                    for q in range(min(<Py_ssize_t>QUAD, count - i)):
+                        for k in range(min(<Py_ssize_t>PANEL, out.shape[1] - p * PANEL)):
+                            out[i + q, p * PANEL + k] = totals[q * PANEL + k]
+                    i += QUAD
+                    check_signals(&work, 32 * columns)
 
 
 cdef inline void search(
     const double* values, Py_ssize_t count, const double* x, Py_ssize_t* found
 ) noexcept nogil:
     """For each x, the last of the sorted values that is at most x, or the first. No branches."""
-    cdef Py_ssize_t k, half, probe
+    cdef const double* at[SEARCHES]
+    cdef Py_ssize_t k, half
     for k in range(SEARCHES):
-        found[k] = 0
+        at[k] = values
     while count > 1:
         half = count >> 1
         for k in range(SEARCHES):
-            probe = found[k] + half
-            found[k] = probe if values[probe] <= x[k] else found[k]
+            at[k] += half & -<Py_ssize_t>(at[k][half] <= x[k])
         count -= half
+    for k in range(SEARCHES):
+        found[k] = at[k] - values
+
+
+cdef void add_curve(
+    const double* x, Py_ssize_t rows, const double* values, const double* heights,
+    Py_ssize_t count, double first_slope, double* out,
+) noexcept nogil:
+    cdef Py_ssize_t found[SEARCHES]
+    cdef Py_ssize_t group, k, r
+    cdef double slope
+    for group in range((rows + SEARCHES - 1) // SEARCHES):
+        if 8 * group < count:  # a line of the next column's curve, which follows in memory
+            v.prefetch(<uintptr_t>(values + count + 8 * group))
+            v.prefetch(<uintptr_t>(heights + count + 8 * group))
+        search(values, count, x, found)
+        for k in range(min(<Py_ssize_t>SEARCHES, rows - group * SEARCHES)):
+            r = found[k]
+            if x[k] < values[0]:
+                slope = first_slope
+            elif r == count - 1:
+                slope = 0
+            else:
+                slope = (heights[r + 1] - heights[r]) / (values[r + 1] - values[r])
+            out[k] += heights[r] + slope * (x[k] - values[r])
+        x += SEARCHES
+        out += SEARCHES
 
 
 def add_sorted(
-    const double[:, :] X, const double[:, ::1] values, const double[:, ::1] heights,
-    double first_slope, double[:] out,
+    const real[:, :] X, const double[:, ::1] values, const double[:, ::1] heights,
+    double first_slope, double[:, ::1] strip, double[::1] out,
 ):
     """Add sum_j h_j(X[i, j]) to out[i]. h_j goes through (values[j], heights[j]), sorted.
 
-    Below the first value it has first_slope; above the last it is flat.
+    Below the first value it has first_slope; above the last it is flat. It works column by column,
+    so that one curve stays in cache. strip (STRIP_COLUMNS, rows + 8 or more) is scratch.
     """
-    cdef Py_ssize_t band, start, stop, group, j, i, k, r, count = values.shape[1], work = 0
-    cdef Py_ssize_t found[SEARCHES]
-    cdef double x[SEARCHES]
-    cdef double slope
-    cdef const double* at
-    cdef const double* height
+    cdef Py_ssize_t first, width, i, j, rows = X.shape[0], work = 0
     with nogil:
-        for band in range((X.shape[0] + SEARCH_BAND - 1) // SEARCH_BAND):
-            start = band * SEARCH_BAND
-            stop = min(start + SEARCH_BAND, X.shape[0])
-            for j in range(X.shape[1]):
-                at, height = &values[j, 0], &heights[j, 0]
-                for group in range((stop - start + SEARCHES - 1) // SEARCHES):
-                    i = start + group * SEARCHES
-                    for k in range(SEARCHES):
-                        x[k] = X[min(i + k, stop - 1), j]
-                    search(at, count, x, found)
-                    for k in range(min(SEARCHES, stop - i)):
-                        r = found[k]
-                        if x[k] < at[0]:
-                            slope = first_slope
-                        elif r == count - 1:
-                            slope = 0
-                        else:
-                            slope = (height[r + 1] - height[r]) / (at[r + 1] - at[r])
-                        out[i + k] += height[r] + slope * (x[k] - at[r])
-                work += stop - start
-                if work > 1 << 21:
-                    work = 0
-                    with gil:
-                        PyErr_CheckSignals()
+        for first in range((X.shape[1] + STRIP - 1) // STRIP):
+            first *= STRIP
+            width = min(<Py_ssize_t>STRIP, X.shape[1] - first)
+            for i in range(rows):
+                v.prefetch(<uintptr_t>&X[i, first + width - 1] + 16 * X.strides[0])
+                for j in range(width):
+                    strip[j, i] = X[i, first + j]
+            for j in range(width):
+                add_curve(
+                    &strip[j, 0], rows, &values[first + j, 0], &heights[first + j, 0],
+                    values.shape[1], first_slope, &out[0],
+                )
+                check_signals(&work, 8 * rows)

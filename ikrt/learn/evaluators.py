@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from scipy.linalg import solveh_banded
 
 from ikrt.errors import InputError
 from ikrt.learn.classifier import winners
@@ -15,10 +16,12 @@ from ikrt.tables.curves import CurveSum
 from ikrt.tables.encoder import Encoder
 
 DEFAULT_BINS = {"linear": 30, "constant": 100}  # what the paper found to be enough
-MAX_TABLE_ENTRIES = 1 << 28
+MAX_TABLE_ENTRIES = 1 << 26
+FITTED_VECTORS = 2048
+RIDGE = 1.0  # the curve's own value at an entry counts as much as one support vector
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Evaluator:
     """A fitted AdditiveSVC, scored in one particular way. See AdditiveSVC.evaluator."""
 
@@ -43,13 +46,35 @@ def binned(
         encoder = Encoder.affine(machine.vectors.min(axis=0), machine.vectors.max(axis=0))
         low, high = encoder.knots[:, [0, -1]].T.astype(np.float64)
     points = np.linspace(low, high, bins + 1)
-    curves = machine.terms(points if linear else (points[:-1] + points[1:]) / 2)
-    return CurveSum(
-        columns,
-        np.arange(columns, dtype=np.int32),
-        encoder,
-        np.ascontiguousarray(curves.transpose(0, 2, 1)),
-        machine.bias,
-        non_negative,
-        interpolate=linear,
-    )
+    curves = machine.terms(points if linear else (points[:-1] + points[1:]) / 2).transpose(0, 2, 1)
+    for output, table in enumerate(curves):
+        own = np.flatnonzero(machine.coefficients[output])
+        vectors = machine.vectors[own[:: -(-len(own) // FITTED_VECTORS)]]
+        exact = machine.terms(vectors, slice(output, output + 1))[0]
+        position = (vectors - low) * bins / np.where(high > low, high - low, np.inf)
+        table += _correction(table, position.clip(0, bins), exact, linear)
+    indices = np.arange(columns, dtype=np.int32)
+    return CurveSum(columns, indices, encoder, curves, machine.bias, non_negative, linear)
+
+
+def _correction(table: Values, position: Values, exact: Values, linear: bool) -> Values:
+    """The change to a table (columns, entries) that fits it to exact values by least squares.
+
+    Where a curve bends, its samples all err to one side, and over hundreds of columns that adds up.
+    The fit is at the support vectors, because rows like them are the ones that an error can flip.
+    """
+    columns, entries = table.shape
+    segment = np.minimum(position.astype(np.intp), entries - 1 - linear)
+    above = (position - segment).ravel() * linear
+    below = 1 - above
+    lower = (segment + entries * np.arange(columns)).ravel()
+    upper = lower + linear
+
+    def total(index: np.ndarray, amounts: Values) -> Values:
+        return np.bincount(index, amounts, table.size)
+
+    error = exact.ravel() - below * table.ravel()[lower] - above * table.ravel()[upper]
+    diagonal = total(lower, below**2) + total(upper, above**2) + RIDGE
+    bands = np.array([diagonal, total(lower, below * above)])[: min(2, table.size)]
+    pull = total(lower, below * error) + total(upper, above * error)
+    return solveh_banded(bands, pull, lower=True).reshape(table.shape)

@@ -44,9 +44,9 @@ def check_size(rows: int, columns: int) -> None:
 def unwarped(kernel: Kernel, x: Values) -> tuple[Kernel, Values]:
     """Some kernels are a simpler one on warped values."""
     if isinstance(kernel, GeneralizedIntersection):
-        return np.minimum, kernel.warp(x)
+        return np.minimum, kernel.warp(np.asarray(x, np.float64))
     if kernel is kernels.hellinger:
-        return np.multiply, np.sqrt(x)
+        return np.multiply, np.sqrt(x, dtype=np.float64)
     return kernel, x
 
 
@@ -59,8 +59,8 @@ class KernelRows:
         self.pairing = next((p for known, p in _PAIRINGS.items() if known is simple), None)
         if self.pairing is not None:
             size = _support_vectors.PANEL_ROWS
-            padded = np.pad(self.Z, ((0, -len(Z) % size), (0, 0)))
-            self.Z = padded.reshape(-1, size, Z.shape[1]).transpose(0, 2, 1).copy()
+            padded = np.pad(self.Z, ((0, -len(Z) % size), (0, Z.shape[1] % 2)))
+            self.Z = padded.reshape(-1, size, padded.shape[1]).transpose(0, 2, 1).copy()
 
     def fill(self, X: Values, out: Values) -> Values:
         """out[i, l] = K(X[i], Z[l]), for as many rows of Z as out has columns."""
@@ -98,7 +98,7 @@ class SupportVectorSum:
         margins = np.empty((len(X), len(self.bias)))
         step = max(1, BLOCK_VALUES // len(self.vectors))
         for start in range(0, len(X), step):
-            block = X[start : start + step]
+            block = np.asarray(X[start : start + step], np.float64)
             values = self._kernel_rows.fill(block, np.empty((len(block), len(self.vectors))))
             margins[start : start + step] = values @ self.coefficients.T
         return self.weight * margins + self.bias
@@ -106,25 +106,27 @@ class SupportVectorSum:
     def by_search(self, X: Values) -> Values:
         """The same margins, from a binary search in each column's sorted support values."""
         warped = unwarped(self.kernel, X)[1]
-        margins = np.tile(self.bias, (len(X), 1))
-        for curves, out in zip(self._sorted, margins.T, strict=True):
-            _support_vectors.add_sorted(warped, *curves, out)
-        return margins
+        margins, strip = np.tile(self.bias[:, None], len(X)), _strip(len(X))
+        for curves, out in zip(self._sorted, margins, strict=True):
+            _support_vectors.add_sorted(warped, *curves, strip, out)
+        return margins.T
 
-    def terms(self, X: Values) -> Values:
+    def terms(self, X: Values, outputs: slice = slice(None)) -> Values:
         """(outputs, rows, columns): the curves h_j(X[i, j])."""
-        terms = np.zeros((len(self.bias), *X.shape))
-        warped = unwarped(self.kernel, X)[1]
-        for j in range(X.shape[1]):
-            if self.is_piecewise_linear:
-                for (values, heights, slope), out in zip(self._sorted, terms, strict=True):
-                    _support_vectors.add_sorted(
-                        warped[:, j, None], values[j, None], heights[j, None], slope, out[:, j]
-                    )
-            else:
-                pairs = self.kernel(*np.broadcast_arrays(self.vectors[:, j, None], X[:, j]))
-                terms[:, :, j] = self.weight * self.coefficients @ pairs
-        return terms
+        coefficients = self.weight * self.coefficients[outputs]
+        terms = np.zeros((len(coefficients), *X.T.shape))
+        if self.is_piecewise_linear:
+            warped, strip = unwarped(self.kernel, X)[1], _strip(len(X))
+            for (values, heights, slope), curves in zip(self._sorted[outputs], terms, strict=True):
+                for j, out in enumerate(curves):
+                    curve = values[j, None], heights[j, None], slope
+                    _support_vectors.add_sorted(warped[:, j, None], *curve, strip, out)
+        else:
+            own = coefficients.any(axis=0)
+            for j, values in enumerate(self.vectors[own].T):
+                pairs = self.kernel(*np.broadcast_arrays(values[:, None], X[:, j]))
+                terms[:, j] = coefficients[:, own] @ pairs
+        return terms.transpose(0, 2, 1)
 
     @cached_property
     def _kernel_rows(self) -> KernelRows:
@@ -146,6 +148,10 @@ class SupportVectorSum:
             heights = np.cumsum(c * values, axis=1) + values * (total - np.cumsum(c, axis=1))
             outputs.append((values, heights, total))
         return outputs
+
+
+def _strip(rows: int) -> Values:
+    return np.zeros((_support_vectors.STRIP_COLUMNS, rows + 8))
 
 
 def solve_exactly(

@@ -31,6 +31,7 @@ from ikrt.tables.float_model import FloatModel
 from ikrt.tables.tabulate import FINE_SEGMENTS, column_quantiles, tabulate
 
 DEFAULT_TOLERANCES = {"tables": 0.05, "exact": 1e-3}
+SCORED_VALUES = 1 << 23  # each block of rows reads all the support vectors, so blocks are large
 
 
 class AdditiveSVC(MarginClassifier):
@@ -154,7 +155,7 @@ class AdditiveSVC(MarginClassifier):
         self, X: Any, labels: NDArray[np.intp], costs: Values, kernel: Kernel, tol: float
     ) -> None:
         used = np.flatnonzero(costs)
-        seen = self._kernel_inputs(dense(X))[used]
+        seen = np.asarray(self._kernel_inputs(dense(X))[used], np.float64)
         self._quantiles = column_quantiles(seen)
         self._bytes_in = X.dtype == np.uint8
         knot_gram(kernel, np.linspace(seen.min(), seen.max(), 17))  # refuses what is no kernel
@@ -199,7 +200,8 @@ class AdditiveSVC(MarginClassifier):
             return tabulate(
                 machine.terms, machine.bias, self._quantiles, self._non_negative, self._bytes_in
             )
-        curves = binned(machine, self.encoder_, FINE_SEGMENTS, True, False).curves
+        u = np.linspace(0, np.ones(self.n_features_in_), FINE_SEGMENTS + 1)
+        curves = machine.terms(u).transpose(0, 2, 1)
         return FloatModel.of_all_columns(self.encoder_, curves, machine.bias)
 
     def evaluator(self, method: str, bins: int | None = None) -> Evaluator:
@@ -240,12 +242,12 @@ class AdditiveSVC(MarginClassifier):
 
     def _kernel_inputs(self, rows: np.ndarray) -> Values:
         if self.encoder_ is None:
-            return rows.astype(np.float64, copy=False)
+            return rows if rows.dtype.kind == "f" else rows.astype(np.float64)
         return np.divide(self.encoder_.transform(rows, self._names), U_RANGE, dtype=np.float64)
 
     def _score(self, margins: Callable[[Values], Values], X: Any) -> Values:
         check_values(X, self._non_negative, self._names)
         out = np.empty((X.shape[0], len(self.intercept_)))
-        for rows, block in row_blocks(X):
+        for rows, block in row_blocks(X, SCORED_VALUES):
             out[rows] = margins(self._kernel_inputs(block))
         return squeeze(out)

@@ -40,10 +40,12 @@ def dense(X: Any) -> np.ndarray:
     return X if X.dtype in NATIVE_TYPES and X.flags.aligned else X.astype(np.float64)
 
 
-def row_blocks(X: Any, whole: bool = False) -> Iterator[tuple[slice, np.ndarray]]:
+def row_blocks(
+    X: Any, values: int = BLOCK_VALUES, whole: bool = False
+) -> Iterator[tuple[slice, np.ndarray]]:
     """The rows of X, dense, in blocks of bounded size; with ``whole``, in one if that is free."""
     free = whole and isinstance(X, np.ndarray) and X.dtype in NATIVE_TYPES
-    step = max(1, X.shape[0] if free else BLOCK_VALUES // max(1, X.shape[1]))
+    step = max(1, X.shape[0] if free else values // max(1, X.shape[1]))
     for start in range(0, X.shape[0], step):
         rows = slice(start, start + step)
         yield rows, dense(X[rows])
@@ -72,11 +74,11 @@ def check_values(
     """Raise an error that names the first NaN, infinite or forbidden negative value."""
     for rows, block in row_blocks(X):
         values = block if columns is None else block[:, columns]
-        bad = ~np.isfinite(values)
+        good = np.isfinite(values)
         if non_negative:
-            bad |= values < 0
-        if bad.any():
-            row, column = np.unravel_index(bad.argmax(), bad.shape)
+            good &= values >= 0
+        if not good.all():
+            row, column = np.unravel_index(good.argmin(), good.shape)
             value = values[row, column]
             column = column if columns is None else columns[column]
             name = column if names is None else repr(str(names[column]))

@@ -49,17 +49,28 @@ def test_every_kernel_is_the_sum_over_its_support_vectors(kernel):
     assert_equal_margins(svm.decision_function(X), expected)
 
 
-@pytest.mark.parametrize("bins", [1, 7, 30, 1000])
-def test_bins_follow_the_curves(bins):
+@pytest.mark.parametrize("bins", [1, 7, 30, 300])
+def test_bins_are_the_least_squares_fit_at_the_support_values_and_nodes(bins):
     svm = papers_svm(X, Y)
     new = 1.2 * bumps(seed=1)[0] - 0.1
+    alpha = svm.dual_coef_[0]
     lines, steps = np.full((2, len(new)), svm.intercept_[0])
     for x, values in zip(new.T, svm.support_vectors_.T, strict=True):
         edges = np.linspace(values.min(), values.max(), bins + 1)
-        at_edges = np.minimum(edges[:, None], values) @ svm.dual_coef_[0]
-        at_middles = np.minimum((edges[1:] + edges[:-1])[:, None] / 2, values) @ svm.dual_coef_[0]
-        lines += np.interp(x, edges, at_edges)
-        steps += at_middles[np.searchsorted(edges[1:-1], x, "right")]
+
+        def hats(x, edges=edges):
+            return np.transpose([np.interp(x, edges, row) for row in np.eye(bins + 1)])
+
+        def boxes(x, edges=edges):
+            return np.eye(bins)[np.searchsorted(edges[1:-1], x, "right")]
+
+        for total, basis, nodes in (
+            (lines, hats, edges),
+            (steps, boxes, (edges[1:] + edges[:-1]) / 2),
+        ):
+            points = np.r_[values, nodes]
+            exact = np.minimum(points[:, None], values) @ alpha
+            total += basis(x) @ np.linalg.lstsq(basis(points), exact)[0]
     linear, constant = svm.evaluator("linear", bins), svm.evaluator("constant", bins)
     np.testing.assert_allclose(linear.decision_function(new), lines, atol=1e-5)
     np.testing.assert_allclose(constant.decision_function(new), steps, atol=1e-5)
