@@ -80,6 +80,8 @@ def _run(args: argparse.Namespace) -> int:
 
     with warnings.catch_warnings(), show_progress(), workers(args.jobs, args.scheduler):
         warnings.showwarning = _show_warning
+        # Pillow's remarks on a huge or damaged file name none, and our error follows.
+        warnings.filterwarnings("ignore", module="PIL")
         return args.run(args)
 
 

@@ -3,6 +3,7 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Sequence
+from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from ikrt.datasets.types import Frame, Frames
 from ikrt.errors import InputError
 from ikrt.progress import track
 
-_YOLO_NAMES = ("*.names", "classes.txt", "labels.txt", "*.yaml", "*.yml")
+_YOLO_NAMES = ("[!.]*.names", "classes.txt", "labels.txt", "[!.]*.yaml", "[!.]*.yml")
 _NOT_BOXES = ("classes.txt", "labels.txt", "readme.txt")
 
 
@@ -119,15 +120,14 @@ def _empty_frames(images: list[str], annotated: dict[str, Frame], format: str) -
 def _yolo_names(folder: Path) -> list[str] | None:
     """Class names, from a list or an Ultralytics YAML file beside the labels or just above."""
     for root in (folder, *folder.parents[:2]):
-        for path in (path for pattern in _YOLO_NAMES for path in sorted(root.glob(pattern))):
-            if path.name.startswith("."):
-                continue
+        names = sorted(path.name for path in root.iterdir())
+        for path in (root / n for p in _YOLO_NAMES for n in names if fnmatch(n.lower(), p)):
             with open_text(path) as file:
                 text = file.read()
-            if path.suffix in (".names", ".txt"):
+            if path.suffix.lower() in (".names", ".txt"):
                 return [tidy(line) for line in text.splitlines() if line.strip()]
-            if "names" in text and (names := _names_in_yaml(text, path)):
-                return names
+            if "names" in text and (classes := _names_in_yaml(text, path)):
+                return classes
     return None
 
 

@@ -57,9 +57,8 @@ class Box(NamedTuple):
 def format_of(path: Path) -> str | None:
     """Which of FORMATS a file's first lines are in, if any."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        head = file.read(4096).replace(
-            "\0", ""
-        )  # so that UTF-16 is refused by name, not overlooked
+        head = file.read(4096)
+    head = re.sub("[\0\ufffd]", "", head)  # so that UTF-16 is refused by name, not overlooked
     return next((name for name, sign in _SIGNS.items() if sign.search(head)), None)
 
 

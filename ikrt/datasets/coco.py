@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ikrt.datasets.boxes import Box, check_annotated_size, make_frame
-from ikrt.datasets.folders import IMAGE_FOLDERS, subfolders
+from ikrt.datasets.folders import IMAGE_FOLDERS, natural_key, subfolders
 from ikrt.datasets.labels import listed, tidy
 from ikrt.datasets.text import check_file_size
 from ikrt.datasets.types import Frames
@@ -35,7 +35,7 @@ def is_coco(path: Path) -> bool:
         ends = file.read(1 << 16)
         file.seek(max(path.stat().st_size - (1 << 16), 0))
         ends += file.read()
-    return b'"categories"' in ends.replace(b"\0", b"")
+    return any(key in ends.replace(b"\0", b"") for key in (b'"categories"', b'"file_name"'))
 
 
 def read_coco(path: Path, image_folders: Iterable[Path] = ()) -> Coco:
@@ -89,7 +89,8 @@ def _category_id(label: str, ids: dict[str, int]) -> int:
 
 
 def _parse(content: Any, path: Path, image_folders: list[Path]) -> Coco:
-    names = {str(category["id"]): tidy(category["name"]) for category in content["categories"]}
+    ids = {tidy(item["name"] or item["id"]): item["id"] for item in content["categories"]}
+    names = {str(item["id"]): tidy(item["name"] or item["id"]) for item in content["categories"]}
     boxes: dict[str, list[Box]] = {str(image["id"]): [] for image in content["images"]}
     if len(boxes) != len(content["images"]) or not boxes:
         raise InputError(f"{path} lists no images, or two with the same id")
@@ -110,8 +111,7 @@ def _parse(content: Any, path: Path, image_folders: list[Path]) -> Coco:
         width, height = (float(image.get(side) or 0) for side in ("width", "height"))
         check_annotated_size(file, width, height, path)
         frames.append(make_frame(file, boxes[str(image["id"])], path, "COCO", image["id"]))
-    ids = {tidy(category["name"]): category["id"] for category in content["categories"]}
-    return Coco(Frames(frames), ids)
+    return Coco(Frames(sorted(frames, key=lambda frame: natural_key(str(frame.path)))), ids)
 
 
 def _folders_near(path: Path) -> list[Path]:

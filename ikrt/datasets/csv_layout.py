@@ -110,12 +110,16 @@ def _find_delimiter(head: Sequence[str]) -> str:
     regular = {delimiter: regular_rows(delimiter) for delimiter in _DELIMITERS}
     if not any(regular.values()):
         raise InputError("found one column only: a table needs features and a label")
-    return next(d for d in _DELIMITERS if 3 * regular[d] > max(regular.values()))
+    spaces = regular.pop(" ")
+    if spaces > 3 * max(regular.values()):
+        return " "
+    return next(d for d, count in regular.items() if count >= 0.8 * max(regular.values()))
 
 
 def _is_header(top: list[str], body: list[list[str]], request: Request) -> bool:
     filled = [cell for cell in top if cell]
-    label_names = {*LABEL_NAMES, str(request.label).casefold()} - {"y"}
+    given = request.label or (request.schema and request.schema.label) or ""
+    label_names = {*LABEL_NAMES, given.casefold()} - {"y"}  # y may be a label itself, beside n
     if not any(map(decimal_marks, filled)):
         return True
     if len(filled) > 3 and filled[:-1] == [str(k) for k in range(len(filled) - 1)]:

@@ -14,15 +14,16 @@ _DIGITS = re.compile(r"(\d+)")
 _CLUTTER = (".", "__MACOSX", "__pycache__", "@eaDir")
 
 
+def natural_key(name: str) -> tuple[str, str]:
+    """Sorts frame_2 before frame_10, so that neighbours in time stay neighbours."""
+    parts = _DIGITS.split(name.replace(os.sep, "\0"))
+    parts[1::2] = [digits.zfill(20) for digits in parts[1::2]]
+    return "".join(parts), name
+
+
 def natural_order(names: Iterable[str]) -> list[str]:
-    """Sorted with frame_2 before frame_10, so that neighbours in time stay neighbours."""
-
-    def key(name: str) -> tuple[str, str]:
-        parts = _DIGITS.split(name.replace(os.sep, "\0"))
-        parts[1::2] = [digits.zfill(20) for digits in parts[1::2]]
-        return "".join(parts), name
-
-    return sorted(names, key=key)
+    """The names, sorted by `natural_key`."""
+    return sorted(names, key=natural_key)
 
 
 def subfolders(folder: Path) -> list[Path]:

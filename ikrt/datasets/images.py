@@ -2,10 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,6 +17,7 @@ from ikrt.errors import InputError
 
 if TYPE_CHECKING:
     from PIL.Image import Image
+    from PIL.ImageFile import ImageFile
 
 Pixels = NDArray[np.uint8]
 Size = tuple[int, int]  # width, height
@@ -23,6 +25,8 @@ Size = tuple[int, int]  # width, height
 MAX_PIXELS = 80_000_000
 SUFFIXES = (".png", ".jpg", ".jpeg", ".pgm", ".ppm", ".pnm", ".bmp", ".tif", ".tiff", ".webp")
 
+# These count as images too, so that they are refused by name and not passed over as stray files.
+_UNREADABLE = (".avif", ".dng", ".exr", ".gif", ".hdr", ".heic", ".jp2")
 _FORMATS = ("PNG", "JPEG", "PPM", "BMP", "TIFF", "WEBP")
 _DEEP_MODES = ("I", "F")  # Pillow's modes of more than 8 bits start with these
 _LUMA = (19595, 38470, 7471)  # ITU-R BT.601 in 16 fractional bits, as Pillow has it
@@ -33,7 +37,7 @@ _SMALL_FILE = 1 << 15
 
 def is_image(name: str) -> bool:
     """Whether a file's name promises an image."""
-    return name.lower().endswith(SUFFIXES)
+    return name.lower().endswith(SUFFIXES + _UNREADABLE)
 
 
 def find_images(paths: StrPath | Iterable[StrPath]) -> list[Path]:
@@ -146,15 +150,43 @@ def _decode(path: StrPath, mode: str) -> "Image":
     from PIL import Image, ImageOps
 
     with _open(path) as image:
+        deep_colour = _deep_colour_mode(image.tile)
         ImageOps.exif_transpose(image, in_place=True)
-        if image.mode.startswith(_DEEP_MODES):
-            return Image.fromarray(to_grey(np.asarray(image))).convert(mode)
-        image.info.pop("transparency", None)
-        return image.convert(mode)
+        if deep_colour:
+            deep = np.asarray(image, np.uint16) << 8 | _low_bytes(path)
+        elif image.mode.startswith(_DEEP_MODES):
+            deep = np.asarray(image)
+        else:
+            image.info.pop("transparency", None)
+            return image.convert(mode)
+        return Image.fromarray(to_grey(deep)).convert(mode)
+
+
+def _deep_colour_mode(tiles: Sequence[Any]) -> str:
+    """Pillow's name for the samples of a 16-bit colour file, such as "RGB;16B", or nothing."""
+    args = tiles[0].args if tiles else ""
+    mode = args if isinstance(args, str) else args[0]
+    return mode if re.fullmatch(r"RGB[AX]?;16[BLN]", str(mode)) else ""
+
+
+def _low_bytes(path: StrPath) -> Pixels:
+    """Pillow keeps the high byte of 16-bit colour. Told the other byte order, it keeps the low."""
+    from PIL import ImageOps
+
+    with _open(path) as image:
+        mode = _deep_colour_mode(image.tile)
+        big_endian = mode[-1] == "B" or (mode[-1] == "N" and sys.byteorder == "big")
+        mode = mode[:-1] + ("L" if big_endian else "B")
+        image.tile = [
+            tile._replace(args=(mode, *tile.args[1:]) if isinstance(tile.args, tuple) else mode)
+            for tile in image.tile
+        ]
+        ImageOps.exif_transpose(image, in_place=True)
+        return np.asarray(image)
 
 
 @contextmanager
-def _open(path: StrPath) -> Iterator["Image"]:
+def _open(path: StrPath) -> Iterator["ImageFile"]:
     from PIL import Image
 
     with Path(path).open("rb") as file:

@@ -10,13 +10,14 @@ from numpy.typing import ArrayLike, NDArray
 from ikrt.errors import InputError
 
 _WHOLE = re.compile(r"([+-]?\d{1,18})([.,]0*)?")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _PADDED = re.compile(r"0\d")
 _TRUTH = {"false": 0, "true": 1}
 
 
 def tidy(text: object) -> str:
-    """Text without stray spaces, and with accents composed (macOS file names split them)."""
-    return " ".join(unicodedata.normalize("NFC", str(text)).split())
+    """Text without stray spaces or control codes, and with accents composed (macOS splits them)."""
+    return " ".join(_CONTROL.sub(" ", unicodedata.normalize("NFC", str(text))).split())
 
 
 def parse_labels(texts: ArrayLike) -> NDArray[Any]:

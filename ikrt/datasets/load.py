@@ -11,7 +11,7 @@ import numpy as np
 
 from ikrt.datasets.annotated import read_annotated
 from ikrt.datasets.arrays import from_arrays, from_columns
-from ikrt.datasets.coco import read_coco
+from ikrt.datasets.coco import is_coco, read_coco
 from ikrt.datasets.columns import Request, Schema, select
 from ikrt.datasets.folders import natural_order, subfolders, walk
 from ikrt.datasets.images import find_images, is_image
@@ -34,7 +34,9 @@ def load(
     see `types.is_labelled`.
     """
     groups = None if isinstance(group, str | int | None) else group
-    request = Request(label, group if groups is None else None, schema)
+    request = Request(
+        None if label is None else str(label), group if groups is None else None, schema
+    )
     if isinstance(data, Table) and data.columns and schema and schema.names:
         return replace(data, X=select(data.X, data.columns, schema), columns=schema.names)
     if isinstance(data, Dataset):
@@ -89,10 +91,11 @@ def _read_paths(paths: list[Path], request: Request) -> Dataset:
 def _is_bare(folder: Path, files: list[str]) -> bool:
     images = [name for name in files if is_image(name)]
     flat = all(name.rpartition(os.sep)[0] == str(folder) for name in images)
-    stems = {name.rpartition(".")[0] for name in images}
-    notes = [name for name in files if not is_image(name)]
-    annotated = any(name.rpartition(".")[0] in stems or name.endswith(".json") for name in notes)
-    return bool(images) and flat and not annotated
+    if not images or not flat:
+        return False
+    stems = {Path(name).stem for name in images}
+    notes = [Path(name) for name in files if name.lower().endswith((".txt", ".xml", ".json"))]
+    return not any(is_coco(p) if p.suffix.lower() == ".json" else p.stem in stems for p in notes)
 
 
 def _read_bare_folders(files: dict[Path, list[str]]) -> Crops | Windows:
