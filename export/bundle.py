@@ -64,7 +64,7 @@ def write_c(
     sources = [f"{name}.c", f"{name}_data.c", *runtime]
     files = generate.generate(model, name, updatable, runtime)
     _refuse_to_replace([directory / file for file in files], generate.banner(name))
-    files |= runtime_files.read_with_headers([*runtime, "ikrt_classify.h"])
+    files |= runtime_files.read_with_headers([*runtime, "ikrt_classify.h", "ikrt_misra.txt"])
     files[f"{name}.bin"] = model.to_bytes()
     files[f"{name}_sources.txt"] = "".join(f"{source}\n" for source in sources).encode()
     if address is not None:

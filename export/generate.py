@@ -9,7 +9,7 @@ import numpy as np
 
 from ikrt import __version__
 from ikrt.errors import InputError
-from ikrt.export import c_text, runtime_files
+from ikrt.export import c_text
 from ikrt.export.entries import entries
 from ikrt.features.descriptor import FAMILIES
 from ikrt.features.pool import crop_pool, window_pool

@@ -102,7 +102,7 @@ def test_compiled_in_models(tmp_path, options):
 
 
 def score_is_code(kind, knots):
-    """A model of one input whose score is its 16-bit code, less 32,768, in all but the top segment."""
+    """A model of one input whose score rises by 1 with its 16-bit code, up to the top segment."""
     ramp = np.minimum(np.arange(-32768, 32769, 256), 32767).astype(np.int16)
     encoder = Encoder(np.uint8([kind]), np.sort(np.float32([knots])))
     model = oracle.random_model(layout="wide", features=1, segments=256)

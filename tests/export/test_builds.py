@@ -1,5 +1,6 @@
 """The export in the builds that firmware teams have."""
 
+import ctypes
 from dataclasses import replace
 
 import numpy as np
@@ -99,9 +100,10 @@ def test_python_and_c_agree_on_the_label_and_sign_whichever_class_is_first(tmp_p
     for order in (labels, labels[::-1]):
         y = np.repeat(order, 30)
         model = ikrt.quantize(ikrt.AdditiveSVC().fit(X, y), X)
-        exported = write_c(model, tmp_path)
-        library = Library(exported)
-        names = np.array(exported.manifest["classes"])[library.each("predict", X)[1]]
+        library = Library(write_c(model, tmp_path))
+        label = ctypes.c_char * (1 + max(len(str(name)) for name in labels))
+        table = (label * 2).in_dll(library.dll, "model_labels")
+        names = np.array([table[i].value.decode() for i in library.each("predict", X)[1]])
         assert names.tolist() == model.predict(X).astype(str).tolist()
         assert (names == y.astype(str)).mean() > 0.9
         signs = np.sign(library.each("score", X)[1] - model.fixed.threshold)
@@ -151,7 +153,7 @@ def test_memory_section_hooks_place_all_code_and_constants(tmp_path):
         for name, kind in [("CODE", "text"), ("CONST", "rodata"), ("CALIB", "rodata")]
     )
     (tmp_path / "Ikrt_MemMap.h").write_text(hooks)
-    flags = ['-DIKRT_MEMMAP="Ikrt_MemMap.h"', "-r", "-nostdlib", "-o", tmp_path / "o"]
+    flags = ['-DIKRT_MEMMAP="Ikrt_MemMap.h"', "-O1", "-r", "-nostdlib", "-o", tmp_path / "o"]
     run("clang", *STRICT, *flags, *exported.sources)
     sizes = section_sizes(tmp_path / "o")
     assert sizes[".ecu_CALIB"] == 4

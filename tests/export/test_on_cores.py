@@ -69,5 +69,8 @@ def test_a_blob_at_offsets_0_to_7_on_big_endian_and_strictly_aligned_cores(tmp_p
         slot[24 + i % 8 :][: len(content)] = np.frombuffer(content, np.uint8)
         expected.append([0, oracle.scores(fixed, oracle.encode(fixed, row[None]))[0]])
     body = """const uint8_t *slot = x;
-        out[0] = m_open(&model, slot + slot[21], 2000); m_blob_score_u8(&model, x, &work, out + 1)"""
-    assert emulate(exported, target, body, slots, 2).results.tolist() == expected
+        out[0] = m_open(&model, slot + slot[21], 2000);
+        m_blob_score_u8(&model, x, &work, out + 1)"""
+    run = emulate(exported, target, body, slots, 2)
+    assert run.results.tolist() == expected
+    assert target != "cortex-m4" or run.stack_bytes <= 128

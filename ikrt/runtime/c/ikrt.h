@@ -58,7 +58,7 @@ typedef int32_t ikrt_status;
 #define IKRT_LINK_ALL (0x3FFU)
 
 /* Forcing the inlining is what folds `links` away when optimising for size. */
-#if defined(__GNUC__)
+#if defined(__GNUC__) && defined(__OPTIMIZE__)
 #define IKRT_INLINE static inline __attribute__((always_inline))
 #else
 #define IKRT_INLINE static inline

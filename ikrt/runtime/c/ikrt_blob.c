@@ -1,4 +1,4 @@
-/* ikrt runtime: the blob loader. docs/blob-format.md gives the bytes and numbers the rules. */
+/* ikrt runtime: the blob loader. docs/blob-format.md gives the bytes and the rules. */
 #include "ikrt_records.h"
 
 #define IKRT_MAGIC (0x54524B49U) /* "IKRT" */
@@ -40,7 +40,7 @@ IKRT_INLINE uint32_t ikrt_check_positive_normal(uint32_t bits)
     return ((bits >= IKRT_SMALLEST_NORMAL_BITS) && (bits < IKRT_INFINITY_BITS)) ? 0U : 1U;
 }
 
-IKRT_ONCE static ikrt_status ikrt_check_container(const uint8_t *blob, size_t bytes)
+IKRT_INLINE ikrt_status ikrt_check_container(const uint8_t *blob, size_t bytes)
 {
     ikrt_status status = IKRT_ERR_TRUNCATED;
     if ((bytes >= 4U) && (ikrt_read_u32(blob) != IKRT_MAGIC)) {
@@ -68,7 +68,7 @@ IKRT_ONCE static uint32_t ikrt_read_header(ikrt_model *model, const uint8_t *hea
     model->layout = header[5];
     model->segment_bits = header[6];
     model->non_negative = flags & IKRT_FLAG_NON_NEGATIVE;
-    model->tag_bytes = ((flags & IKRT_FLAG_OWN_TAGS) != 0U) ? 1U : 0U;
+    model->tag_bytes = (flags & IKRT_FLAG_OWN_TAGS) / IKRT_FLAG_OWN_TAGS;
     model->n_inputs = ikrt_read_u32(&header[12]);
     model->n_features = ikrt_read_u32(&header[16]);
     model->n_outputs = ikrt_read_u16(&header[20]);
@@ -76,9 +76,12 @@ IKRT_ONCE static uint32_t ikrt_read_header(ikrt_model *model, const uint8_t *hea
     model->threshold = ikrt_read_i32(&header[28]);
     model->descriptor_bytes = ikrt_read_u32(&header[32]);
     model->scanner_bytes = ikrt_read_u32(&header[36]);
-    model->column_bytes = 0U;
-    if (model->n_features != model->n_inputs) {
-        model->column_bytes = (model->n_inputs > 0x10000U) ? 4U : 2U;
+    if (model->n_features == model->n_inputs) {
+        model->column_bytes = 0U;
+    } else if (model->n_inputs <= 0x10000U) {
+        model->column_bytes = 2U;
+    } else {
+        model->column_bytes = 4U;
     }
 
     uint32_t faults = (flags & ~IKRT_FLAGS) | header[23] | (model->tag_bytes * header[22]);
@@ -97,15 +100,18 @@ IKRT_ONCE static uint32_t ikrt_read_header(ikrt_model *model, const uint8_t *hea
     return faults | ikrt_check_positive_normal(model->scale_bits);
 }
 
-/* Sets the pointers, if every section before the records lies inside `end`, an offset. */
-IKRT_ONCE static uint32_t ikrt_place_sections(ikrt_model *model, const uint8_t *blob, uint32_t end)
+/* Sets the pointers, and the room left for records, if the sections before those fit the blob. */
+IKRT_ONCE static uint32_t ikrt_place_sections(ikrt_model *model, const uint8_t *blob,
+                                              uint32_t *room)
 {
     const uint32_t row = model->n_features * ikrt_table_bytes(model->layout, model->segment_bits);
     const uint32_t lists = model->n_features * (model->column_bytes + model->tag_bytes);
-    const uint64_t bytes = ((uint64_t)model->n_outputs * (row + 4U)) + model->descriptor_bytes +
+    const uint32_t output = row + 4U;
+    const uint64_t bytes = ((uint64_t)model->n_outputs * output) + model->descriptor_bytes +
                            model->scanner_bytes + lists;
+    const uint32_t body = ikrt_read_u32(&blob[8]) - (IKRT_HEADER_BYTES + IKRT_CRC_BYTES);
     uint32_t faults = 1U;
-    if (bytes <= (end - IKRT_HEADER_BYTES)) {
+    if (bytes <= body) {
         model->bias = &blob[IKRT_HEADER_BYTES];
         model->tables = &model->bias[4U * model->n_outputs];
         const uint8_t *descriptor = &model->tables[row * model->n_outputs];
@@ -117,6 +123,7 @@ IKRT_ONCE static uint32_t ikrt_place_sections(ikrt_model *model, const uint8_t *
                           ? &model->columns[model->n_features * model->column_bytes]
                           : &blob[22];
         model->records = &model->columns[lists];
+        *room = body - (uint32_t)bytes;
         faults = 0U;
     }
     return faults;
@@ -125,7 +132,8 @@ IKRT_ONCE static uint32_t ikrt_place_sections(ikrt_model *model, const uint8_t *
 /* Neither a score nor any partial sum of one may leave the int32 range. */
 IKRT_ONCE static uint32_t ikrt_check_bound(const ikrt_model *model)
 {
-    const uint32_t entries = ((uint32_t)1U << model->segment_bits) + ((model->layout + 1U) >> 1U);
+    const uint32_t last_knot = ikrt_least(model->layout, 1U); /* const16 has none */
+    const uint32_t entries = ((uint32_t)1U << model->segment_bits) + last_knot;
     const uint8_t *entry = model->tables;
     uint32_t bounds = 0U; /* ORed, so that a bound's passing 2^31 is seen even if it then wraps */
     for (uint32_t output = 0U; output < model->n_outputs; output++) {
@@ -134,13 +142,12 @@ IKRT_ONCE static uint32_t ikrt_check_bound(const ikrt_model *model)
         for (uint32_t feature = model->n_features; feature > 0U; feature--) {
             uint32_t largest = 0U;
             for (uint32_t left = entries; left > 0U; left--) {
-                const uint32_t wide = model->layout >> 1U;
-                const uint32_t size =
-                    ikrt_magnitude((wide != 0U) ? ikrt_read_i16(entry) : ikrt_read_i8(entry));
-                largest = (size > largest) ? size : largest;
-                entry = &entry[1U + wide];
+                const bool wide = model->layout == IKRT_WIDE;
+                const int32_t value = wide ? ikrt_read_i16(entry) : ikrt_read_i8(entry);
+                largest = ikrt_greatest(largest, ikrt_magnitude(value));
+                entry = wide ? &entry[2] : &entry[1];
             }
-            bound += (model->layout == IKRT_LINEAR16) ? (16U * largest) : largest;
+            bound += largest * ((model->layout == IKRT_LINEAR16) ? 16U : 1U);
             bounds |= bound;
         }
     }
@@ -171,10 +178,10 @@ IKRT_ONCE static uint32_t ikrt_check_record(const uint8_t *record, uint32_t byte
     return faults;
 }
 
-/* Checks columns, tags and records, which must stop exactly at `end`, and notes what they use. */
-IKRT_ONCE static uint32_t ikrt_read_encoder(ikrt_model *model, const uint8_t *end, uint32_t whole)
+/* Checks columns, tags and records, which must fill `room` bytes, and notes what they use. */
+IKRT_ONCE static uint32_t ikrt_read_encoder(ikrt_model *model, uint32_t room, uint32_t whole)
 {
-    const uint8_t *record = model->records;
+    uint32_t at = 0U;
     uint32_t first_free = 0U;
     uint32_t faults = 0U;
     model->uses = (uint32_t)IKRT_LINK_CONST16 << model->layout;
@@ -182,25 +189,25 @@ IKRT_ONCE static uint32_t ikrt_read_encoder(ikrt_model *model, const uint8_t *en
         const uint32_t column = ikrt_column(model, i);
         const uint32_t tag = model->tags[i * model->tag_bytes];
         const uint32_t bytes = ikrt_record_bytes(tag & IKRT_KIND_MASK);
-        const ptrdiff_t left = end - record;
         if ((column < first_free) || (column >= model->n_inputs) || (tag > 15U) ||
-            (bytes > (size_t)left)) {
+            (bytes > (room - at))) {
             faults = 1U;
         } else {
             model->uses |= (uint32_t)IKRT_LINK_IDENTITY << (tag & IKRT_KIND_MASK);
             model->uses |= (tag > IKRT_KIND_MASK) ? IKRT_LINK_OPEN : 0U;
-            faults = ikrt_check_record(record, bytes, whole);
-            record = &record[bytes];
+            faults = ikrt_check_record(&model->records[at], bytes, whole);
+            at += bytes;
             first_free = column + 1U;
         }
     }
-    if (record != model->records) {
+    if (at != 0U) {
         model->uses |= (whole != 0U) ? IKRT_LINK_WHOLE : IKRT_LINK_REAL;
     }
-    return (record == end) ? faults : 1U;
+    return (at == room) ? faults : 1U;
 }
 
-IKRT_ONCE ikrt_status ikrt_open(ikrt_model *model, const uint8_t *blob, size_t bytes, uint32_t links)
+IKRT_ONCE ikrt_status ikrt_open(ikrt_model *model, const uint8_t *blob, size_t bytes,
+                                uint32_t links)
 {
     ikrt_status status = IKRT_ERR_ARGUMENT;
     if (model != NULL) {
@@ -208,19 +215,21 @@ IKRT_ONCE ikrt_status ikrt_open(ikrt_model *model, const uint8_t *blob, size_t b
             status = ikrt_check_container(blob, bytes);
         }
         if (status == IKRT_OK) {
-            const uint32_t end = ikrt_read_u32(&blob[8]) - IKRT_CRC_BYTES;
+            uint32_t room = 0U;
             uint32_t faults = ikrt_read_header(model, blob);
             if (faults == 0U) {
-                faults = ikrt_place_sections(model, blob, end);
+                faults = ikrt_place_sections(model, blob, &room);
             }
             if (faults == 0U) {
-                faults = ikrt_read_encoder(model, &blob[end], blob[7] & IKRT_FLAG_WHOLE_KNOTS);
+                faults = ikrt_read_encoder(model, room, blob[7] & IKRT_FLAG_WHOLE_KNOTS);
                 faults |= ikrt_check_bound(model);
             }
             if (faults != 0U) {
                 status = IKRT_ERR_CORRUPT;
+            } else if ((model->uses & ~links) != 0U) {
+                status = IKRT_ERR_NOT_LINKED;
             } else {
-                status = ((model->uses & ~links) == 0U) ? IKRT_OK : IKRT_ERR_NOT_LINKED;
+                /* Valid. */
             }
         }
         if (status != IKRT_OK) {

@@ -6,6 +6,8 @@
 #ifndef IKRT_BYTES_H
 #define IKRT_BYTES_H
 
+#include <stdbool.h>
+
 #include "ikrt.h"
 
 #define IKRT_SIGN_BIT (0x80000000U)
@@ -14,10 +16,10 @@
 /* Hints that keep the code small at -O2: leave this loop rolled; this function runs once. */
 #if defined(__clang__)
 #define IKRT_ROLLED _Pragma("clang loop unroll(disable) vectorize(disable)")
-#define IKRT_ONCE __attribute__((minsize))
+#define IKRT_ONCE __attribute__((minsize, noinline))
 #elif defined(__GNUC__)
 #define IKRT_ROLLED
-#define IKRT_ONCE __attribute__((cold))
+#define IKRT_ONCE __attribute__((cold, noinline))
 #else
 #define IKRT_ROLLED
 #define IKRT_ONCE
@@ -28,6 +30,16 @@ IKRT_INLINE int32_t ikrt_signed(uint32_t bits)
 {
     const uint32_t inverse = ~bits;
     return (bits < IKRT_SIGN_BIT) ? (int32_t)bits : (-(int32_t)inverse - 1);
+}
+
+IKRT_INLINE uint32_t ikrt_least(uint32_t a, uint32_t b)
+{
+    return (a < b) ? a : b;
+}
+
+IKRT_INLINE uint32_t ikrt_greatest(uint32_t a, uint32_t b)
+{
+    return (a > b) ? a : b;
 }
 
 IKRT_INLINE uint32_t ikrt_magnitude(int32_t value)

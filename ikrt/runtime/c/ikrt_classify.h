@@ -5,17 +5,17 @@
 #include "ikrt_encode.h"
 
 /* Whether a row of bytes is its own codes, so that encoding can be skipped. */
-IKRT_INLINE int32_t ikrt_takes_bytes_as_codes(const ikrt_model *model)
+IKRT_INLINE bool ikrt_takes_bytes_as_codes(const ikrt_model *model)
 {
     const uint32_t harmless =
         IKRT_LINK_CONST16 | IKRT_LINK_LINEAR16 | IKRT_LINK_IDENTITY | IKRT_LINK_OPEN;
-    return (((model->uses & ~harmless) | model->column_bytes) == 0U) ? 1 : 0;
+    return ((model->uses & ~harmless) | model->column_bytes) == 0U;
 }
 
 /* Turns a descriptor's bytes into the model's codes, in place. */
 IKRT_INLINE void ikrt_widen_codes(const ikrt_model *model, uint32_t links, void *codes)
 {
-    if (ikrt_is_wide(model, links) != 0) {
+    if (ikrt_is_wide(model, links)) {
         IKRT_ROLLED
         for (uint32_t i = model->n_features; i > 0U; i--) {
             const uint32_t byte = ((const uint8_t *)codes)[i - 1U];

@@ -1,8 +1,6 @@
 /* ikrt runtime: the encoder's float32 subtraction and multiplication, in integers, bit for bit. */
 #include "ikrt_encode.h"
 
-#define IKRT_FRACTION_MASK (0x007FFFFFU)
-
 /* value isn't 0. */
 IKRT_INLINE uint32_t ikrt_leading_zeros(uint32_t value)
 {
@@ -46,7 +44,7 @@ IKRT_INLINE uint32_t ikrt_rise(uint32_t normal, uint32_t exponent, uint32_t scal
     const uint32_t power = exponent + (scale >> 23U);
     uint32_t rise = 0U;
     if (power > 276U) {
-        rise = rounded >> ((power < 294U) ? (308U - power) : 14U);
+        rise = rounded >> (308U - ikrt_least(power, 294U));
     }
     return rise;
 }
@@ -54,7 +52,7 @@ IKRT_INLINE uint32_t ikrt_rise(uint32_t normal, uint32_t exponent, uint32_t scal
 /* A float32's exponent field, which for a subnormal number counts as 1. */
 IKRT_INLINE uint32_t ikrt_exponent(uint32_t magnitude)
 {
-    return (magnitude > IKRT_FRACTION_MASK) ? (magnitude >> 23U) : 1U;
+    return ikrt_greatest(magnitude >> 23U, 1U);
 }
 
 /* A float32's 24 bits, leaving one bit above them and seven below. */
@@ -83,18 +81,19 @@ uint32_t ikrt_rise_real(uint32_t x, uint32_t knot, uint32_t scale)
 {
     const uint32_t a = x & ~IKRT_SIGN_BIT;
     const uint32_t b = knot & ~IKRT_SIGN_BIT;
-    const uint32_t large = (a > b) ? a : b;
-    const uint32_t small = (a > b) ? b : a;
-    const uint32_t gap = ikrt_exponent(large) - ikrt_exponent(small);
-    const uint32_t shift = (gap < 31U) ? gap : 31U;
-    uint32_t aligned = ikrt_significand(small) >> shift;
-    if ((aligned << shift) != ikrt_significand(small)) {
+    const uint32_t larger = ikrt_greatest(a, b);
+    const uint32_t smaller = ikrt_least(a, b);
+    const uint32_t shift = ikrt_least(ikrt_exponent(larger) - ikrt_exponent(smaller), 31U);
+    uint32_t aligned = ikrt_significand(smaller) >> shift;
+    if ((aligned << shift) != ikrt_significand(smaller)) {
         aligned |= 1U; /* so that rounding can tell a half from a little more */
     }
-    const uint32_t sum = (((x ^ knot) & IKRT_SIGN_BIT) != 0U) ? (ikrt_significand(large) + aligned)
-                                                              : (ikrt_significand(large) - aligned);
+    if (((x ^ knot) & IKRT_SIGN_BIT) == 0U) {
+        aligned = 0U - aligned;
+    }
+    const uint32_t sum = ikrt_significand(larger) + aligned;
     /* The exponent is kept 32 too high, which leaves room for a subnormal distance. */
-    const uint32_t distance = ikrt_round_to_float(sum, ikrt_exponent(large) + 33U);
+    const uint32_t distance = ikrt_round_to_float(sum, ikrt_exponent(larger) + 33U);
     const uint32_t normal = (distance << 8U) | IKRT_SIGN_BIT;
     return (scale == 0U) ? 0U : ikrt_rise(normal, distance >> 23U, scale);
 }

@@ -30,7 +30,7 @@ typedef struct {
     uint32_t flip;   /* is applied to the knot first */
 } ikrt_key;
 
-/* For float32 knots. The bits of negative floats run backwards, so a negative x turns them round. */
+/* For float32 knots. Negative floats' bits run backwards, so a negative x turns them round. */
 IKRT_INLINE void ikrt_real_key(ikrt_key *key, uint32_t bits)
 {
     key->flip = (bits >= IKRT_SIGN_BIT) ? ~IKRT_SIGN_BIT : 0U;
@@ -60,35 +60,35 @@ IKRT_INLINE uint32_t ikrt_step_code(const ikrt_pass *pass, const ikrt_key *key)
     return (ikrt_knot(&pass->record[4], key) <= key->floor) ? IKRT_STEP_CODE : 0U;
 }
 
-IKRT_INLINE const uint8_t *ikrt_seek(const uint8_t *segment, uint32_t step, const ikrt_key *key)
+IKRT_INLINE uint32_t ikrt_seek(const ikrt_pass *pass, const ikrt_key *key, uint32_t at,
+                               uint32_t step)
 {
-    return (ikrt_knot(&segment[step], key) <= key->floor) ? &segment[step] : segment;
+    const uint32_t further = at + step;
+    return (ikrt_knot(&pass->record[further], key) <= key->floor) ? further : at;
 }
 
-/* The knot and scale of the last segment that starts at or below x, or else of the first. */
-IKRT_INLINE const uint8_t *ikrt_find_segment(const ikrt_pass *pass, uint32_t links,
-                                             const ikrt_key *key)
+/* The offset in the record, 8 j, of the last segment that starts at or below x, or else 0. */
+IKRT_INLINE uint32_t ikrt_find_segment(const ikrt_pass *pass, uint32_t links, const ikrt_key *key)
 {
-    const uint8_t *segment = pass->record;
-    if (ikrt_is_kind(pass, links, IKRT_KNOTS) != 0) {
-        segment = ikrt_seek(segment, 64U, key);
-        segment = ikrt_seek(segment, 32U, key);
-        segment = ikrt_seek(segment, 16U, key);
-        segment = ikrt_seek(segment, 8U, key);
+    uint32_t at = 0U;
+    if (ikrt_is_kind(pass, links, IKRT_KNOTS)) {
+        at = ikrt_seek(pass, key, at, 64U);
+        at = ikrt_seek(pass, key, at, 32U);
+        at = ikrt_seek(pass, key, at, 16U);
+        at = ikrt_seek(pass, key, at, 8U);
     }
-    return segment;
+    return at;
 }
 
 /* Puts a rise of floor(256 p) on top of its segment. */
-IKRT_INLINE uint32_t ikrt_segment_code(const ikrt_pass *pass, uint32_t links,
-                                       const uint8_t *segment, uint32_t rise)
+IKRT_INLINE uint32_t ikrt_segment_code(const ikrt_pass *pass, uint32_t links, uint32_t at,
+                                       uint32_t rise)
 {
     uint32_t code = rise;
-    if (ikrt_is_kind(pass, links, IKRT_KNOTS) != 0) {
-        const ptrdiff_t eight_j = segment - pass->record;
-        code = ((uint32_t)eight_j * 512U) + ((rise < 4096U) ? rise : 4096U);
+    if (ikrt_is_kind(pass, links, IKRT_KNOTS)) {
+        code = (at * 512U) + ikrt_least(rise, 4096U);
     }
-    return (code < IKRT_LAST_CODE) ? code : IKRT_LAST_CODE;
+    return ikrt_least(code, IKRT_LAST_CODE);
 }
 
 IKRT_INLINE uint32_t ikrt_code_i32(ikrt_pass *pass, const ikrt_model *model, uint32_t links,
@@ -98,7 +98,7 @@ IKRT_INLINE uint32_t ikrt_code_i32(ikrt_pass *pass, const ikrt_model *model, uin
     if (x < 0) {
         pass->invalid |= model->non_negative;
     }
-    if (ikrt_is_kind(pass, links, IKRT_IDENTITY) != 0) {
+    if (ikrt_is_kind(pass, links, IKRT_IDENTITY)) {
         if (x < 0) {
             pass->clamped |= ikrt_open_ends(pass, links) & IKRT_OPEN_BELOW;
         } else if (x < 256) {
@@ -108,26 +108,27 @@ IKRT_INLINE uint32_t ikrt_code_i32(ikrt_pass *pass, const ikrt_model *model, uin
             code = IKRT_LAST_CODE;
         }
     } else {
-        const int32_t whole = ikrt_is_whole(model, links);
+        const bool whole = ikrt_is_whole(model, links);
         uint32_t bits = (uint32_t)x;
         ikrt_key key = {x, x, 0U};
-        if (whole == 0) {
+        if (!whole) {
             bits = ikrt_float_bits(x);
             ikrt_real_key(&key, bits);
         }
         ikrt_watch_ends(pass, links, &key);
-        if (ikrt_is_kind(pass, links, IKRT_STEP) != 0) {
+        if (ikrt_is_kind(pass, links, IKRT_STEP)) {
             code = ikrt_step_code(pass, &key);
         } else {
-            const uint8_t *segment = ikrt_find_segment(pass, links, &key);
+            const uint32_t at = ikrt_find_segment(pass, links, &key);
+            const uint8_t *segment = &pass->record[at];
             const uint32_t knot = ikrt_read_u32(segment);
             uint32_t rise = 0U;
             if (ikrt_signed(knot ^ key.flip) < key.ceiling) {
                 const uint32_t scale = ikrt_read_u32(&segment[4]);
-                rise = (whole != 0) ? ikrt_rise_whole(bits - knot, scale)
-                                    : ikrt_rise_real(bits, knot, scale);
+                rise = whole ? ikrt_rise_whole(bits - knot, scale)
+                             : ikrt_rise_real(bits, knot, scale);
             }
-            code = ikrt_segment_code(pass, links, segment, rise);
+            code = ikrt_segment_code(pass, links, at, rise);
         }
     }
     return code;
@@ -201,14 +202,14 @@ IKRT_INLINE void ikrt_whole_key(ikrt_key *key, uint32_t bits)
     uint32_t fraction = bits << 1U;
     if (exponent >= 127U) {
         const uint32_t significand = (bits << 8U) | IKRT_SIGN_BIT;
-        const uint32_t shift = (exponent < 157U) ? (158U - exponent) : 1U;
+        const uint32_t shift = 158U - ikrt_least(exponent, 157U);
         whole = significand >> shift;
         fraction = significand << (32U - shift);
     }
-    const int32_t carry = (fraction != 0U) ? 1 : 0;
+    const uint32_t beyond = whole + ikrt_least(fraction, 1U);
+    key->floor = (bits >= IKRT_SIGN_BIT) ? -(int32_t)beyond : (int32_t)whole;
+    key->ceiling = (bits >= IKRT_SIGN_BIT) ? -(int32_t)whole : (int32_t)beyond;
     key->flip = 0U;
-    key->floor = (bits >= IKRT_SIGN_BIT) ? (-(int32_t)whole - carry) : (int32_t)whole;
-    key->ceiling = key->floor + carry;
 }
 
 /* floor(256 p), clamped to the codes. An x that isn't finite gives a p that isn't. */
@@ -227,41 +228,47 @@ IKRT_INLINE uint32_t ikrt_rise_f32(ikrt_pass *pass, uint32_t p, uint32_t x)
     return rise;
 }
 
-IKRT_INLINE uint32_t ikrt_code_f32(ikrt_pass *pass, const ikrt_model *model, uint32_t links, float x)
+IKRT_INLINE uint32_t ikrt_code_f32(ikrt_pass *pass, const ikrt_model *model, uint32_t links,
+                                   float x)
 {
     ikrt_float p;
     p.value = x;
     const uint32_t bits = p.bits;
-    const int32_t negative = (bits > IKRT_SIGN_BIT) ? 1 : 0; /* -0 isn't */
+    const bool negative = bits > IKRT_SIGN_BIT; /* -0 isn't */
     uint32_t code;
-    if (negative != 0) {
+    if (negative) {
         pass->invalid |= model->non_negative;
     }
-    if (ikrt_is_kind(pass, links, IKRT_IDENTITY) != 0) {
-        const uint32_t above = (ikrt_signed(bits) > (int32_t)IKRT_256_BITS) ? IKRT_OPEN_ABOVE : 0U;
-        pass->clamped |= ikrt_open_ends(pass, links) & ((negative != 0) ? IKRT_OPEN_BELOW : above);
+    if (ikrt_is_kind(pass, links, IKRT_IDENTITY)) {
+        if (negative) {
+            pass->clamped |= ikrt_open_ends(pass, links) & IKRT_OPEN_BELOW;
+        }
+        if (ikrt_signed(bits) > (int32_t)IKRT_256_BITS) {
+            pass->clamped |= ikrt_open_ends(pass, links) & IKRT_OPEN_ABOVE;
+        }
         code = ikrt_rise_f32(pass, bits, bits);
     } else {
-        const int32_t whole = ikrt_is_whole(model, links);
+        const bool whole = ikrt_is_whole(model, links);
         ikrt_key key = {0, 0, 0U};
-        if ((ikrt_is_kind(pass, links, IKRT_AFFINE) != 0) && (ikrt_open_ends(pass, links) == 0U)) {
+        if (ikrt_is_kind(pass, links, IKRT_AFFINE) && (ikrt_open_ends(pass, links) == 0U)) {
             /* No knot will be compared. */
-        } else if (whole != 0) {
+        } else if (whole) {
             ikrt_whole_key(&key, bits);
         } else {
             ikrt_real_key(&key, (bits == IKRT_SIGN_BIT) ? 0U : bits);
         }
         ikrt_watch_ends(pass, links, &key);
-        if (ikrt_is_kind(pass, links, IKRT_STEP) != 0) {
+        if (ikrt_is_kind(pass, links, IKRT_STEP)) {
             ikrt_require_finite(pass, bits);
             code = ikrt_step_code(pass, &key);
         } else {
-            const uint8_t *segment = ikrt_find_segment(pass, links, &key);
-            const float start = (whole != 0) ? (float)ikrt_read_i32(segment) : ikrt_read_f32(segment);
+            const uint32_t at = ikrt_find_segment(pass, links, &key);
+            const uint8_t *segment = &pass->record[at];
+            const float start = whole ? (float)ikrt_read_i32(segment) : ikrt_read_f32(segment);
             /* Assigning each result rounds it to float32 on cores that compute with more bits. */
             const float distance = x - start;
             p.value = distance * ikrt_read_f32(&segment[4]);
-            code = ikrt_segment_code(pass, links, segment, ikrt_rise_f32(pass, p.bits, bits));
+            code = ikrt_segment_code(pass, links, at, ikrt_rise_f32(pass, p.bits, bits));
         }
     }
     return code;

@@ -31,7 +31,7 @@ IKRT_INLINE uint32_t ikrt_column(const ikrt_model *model, uint32_t feature)
     return column;
 }
 
-IKRT_INLINE int32_t ikrt_is_whole(const ikrt_model *model, uint32_t links)
+IKRT_INLINE bool ikrt_is_whole(const ikrt_model *model, uint32_t links)
 {
     return ikrt_uses(model, links, IKRT_LINK_WHOLE, IKRT_LINK_WHOLE | IKRT_LINK_REAL);
 }
@@ -40,7 +40,7 @@ IKRT_INLINE int32_t ikrt_is_whole(const ikrt_model *model, uint32_t links)
 IKRT_INLINE void ikrt_store_code(const ikrt_model *model, uint32_t links, void *codes,
                                  uint32_t feature, uint32_t code)
 {
-    if (ikrt_is_wide(model, links) != 0) {
+    if (ikrt_is_wide(model, links)) {
         ((uint16_t *)codes)[feature] = (uint16_t)code;
     } else {
         ((uint8_t *)codes)[feature] = (uint8_t)(code >> 8U);
@@ -57,12 +57,12 @@ typedef struct {
 } ikrt_pass;
 
 /* Whether the current feature is of this kind: a constant, unless this and another are linked. */
-IKRT_INLINE int32_t ikrt_is_kind(const ikrt_pass *pass, uint32_t links, uint32_t kind)
+IKRT_INLINE bool ikrt_is_kind(const ikrt_pass *pass, uint32_t links, uint32_t kind)
 {
     const uint32_t kinds = IKRT_LINK_IDENTITY | IKRT_LINK_AFFINE | IKRT_LINK_KNOTS | IKRT_LINK_STEP;
     const uint32_t part = (uint32_t)IKRT_LINK_IDENTITY << kind;
     const uint32_t tagged = ((pass->tag & IKRT_KIND_MASK) == kind) ? part : 0U;
-    return (((links & kinds) == part) || ((links & tagged) != 0U)) ? 1 : 0;
+    return ((links & kinds) == part) || ((links & tagged) != 0U);
 }
 
 IKRT_INLINE uint32_t ikrt_open_ends(const ikrt_pass *pass, uint32_t links)
@@ -75,11 +75,11 @@ IKRT_INLINE uint32_t ikrt_begin_feature(ikrt_pass *pass, const ikrt_model *model
                                         uint32_t feature)
 {
     pass->tag = model->tags[feature * model->tag_bytes];
-    if (ikrt_is_kind(pass, links, IKRT_IDENTITY) != 0) {
+    if (ikrt_is_kind(pass, links, IKRT_IDENTITY)) {
         pass->bytes = ikrt_record_bytes(IKRT_IDENTITY);
-    } else if (ikrt_is_kind(pass, links, IKRT_STEP) != 0) {
+    } else if (ikrt_is_kind(pass, links, IKRT_STEP)) {
         pass->bytes = ikrt_record_bytes(IKRT_STEP);
-    } else if (ikrt_is_kind(pass, links, IKRT_KNOTS) != 0) {
+    } else if (ikrt_is_kind(pass, links, IKRT_KNOTS)) {
         pass->bytes = ikrt_record_bytes(IKRT_KNOTS);
     } else {
         pass->bytes = ikrt_record_bytes(IKRT_AFFINE);
@@ -96,8 +96,11 @@ IKRT_INLINE void ikrt_end_feature(ikrt_pass *pass, const ikrt_model *model, uint
 
 IKRT_INLINE ikrt_status ikrt_pass_status(const ikrt_pass *pass)
 {
-    const ikrt_status remark = (pass->clamped != 0U) ? IKRT_CLAMPED : IKRT_OK;
-    return (pass->invalid != 0U) ? IKRT_ERR_INPUT : remark;
+    ikrt_status status = IKRT_OK;
+    if (pass->clamped != 0U) {
+        status = IKRT_CLAMPED;
+    }
+    return (pass->invalid != 0U) ? IKRT_ERR_INPUT : status;
 }
 
 #endif

@@ -14,18 +14,18 @@ extern "C" {
  * codes   in  [count]; every value is valid
  */
 int32_t ikrt_sum_const16(const uint8_t *tables, const uint8_t *codes, uint32_t count, int32_t bias);
-int32_t ikrt_sum_linear16(const uint8_t *tables, const uint8_t *codes, uint32_t count, int32_t bias);
+int32_t ikrt_sum_linear16(const uint8_t *tables, const uint8_t *codes, uint32_t count,
+                          int32_t bias);
 int32_t ikrt_sum_wide(const uint8_t *tables, const uint16_t *codes, uint32_t count, int32_t bias,
                       uint32_t segment_bits);
 
-/* Whether a model uses `part`, which is one of two alternatives in `pair`. */
-IKRT_INLINE int32_t ikrt_uses(const ikrt_model *model, uint32_t links, uint32_t part, uint32_t pair)
+/* Whether a model uses one of some alternatives: a constant, unless it and another are linked. */
+IKRT_INLINE bool ikrt_uses(const ikrt_model *model, uint32_t links, uint32_t part, uint32_t among)
 {
-    const uint32_t linked = links & pair;
-    return ((linked == part) || ((linked & part & model->uses) != 0U)) ? 1 : 0;
+    return ((links & among) == part) || ((links & part & model->uses) != 0U);
 }
 
-IKRT_INLINE int32_t ikrt_is_wide(const ikrt_model *model, uint32_t links)
+IKRT_INLINE bool ikrt_is_wide(const ikrt_model *model, uint32_t links)
 {
     const uint32_t layouts = IKRT_LINK_CONST16 | IKRT_LINK_LINEAR16 | IKRT_LINK_WIDE;
     return ikrt_uses(model, links, IKRT_LINK_WIDE, layouts);
@@ -47,10 +47,10 @@ IKRT_INLINE void ikrt_score(const ikrt_model *model, uint32_t links, const void 
     for (uint32_t output = 0U; output < model->n_outputs; output++) {
         const uint8_t *tables = &model->tables[output * step];
         const int32_t bias = ikrt_read_i32(&model->bias[4U * output]);
-        if (ikrt_is_wide(model, links) != 0) {
+        if (ikrt_is_wide(model, links)) {
             scores[output] =
                 ikrt_sum_wide(tables, (const uint16_t *)codes, count, bias, model->segment_bits);
-        } else if (ikrt_uses(model, links, IKRT_LINK_LINEAR16, narrow) != 0) {
+        } else if (ikrt_uses(model, links, IKRT_LINK_LINEAR16, narrow)) {
             scores[output] = ikrt_sum_linear16(tables, (const uint8_t *)codes, count, bias);
         } else {
             scores[output] = ikrt_sum_const16(tables, (const uint8_t *)codes, count, bias);
@@ -67,8 +67,8 @@ IKRT_INLINE void ikrt_score(const ikrt_model *model, uint32_t links, const void 
 IKRT_INLINE int32_t ikrt_decide(const int32_t *scores, uint32_t n_outputs, int32_t threshold)
 {
     uint32_t best = 0U;
-    if (n_outputs == 1U) {
-        best = (scores[0] > threshold) ? 1U : 0U;
+    if ((n_outputs == 1U) && (scores[0] > threshold)) {
+        best = 1U;
     }
     IKRT_ROLLED
     for (uint32_t output = 1U; output < n_outputs; output++) {
