@@ -95,7 +95,7 @@ class Emulator:
         rows = rows.reshape(len(rows), -1).view(np.uint8)
         if rows.shape[1] != self._input.size:
             raise ValueError(f"an input has {rows.shape[1]} bytes, not {self._input.size}")
-        thumb_bit = int(architecture is THUMB)
+        thumb_bit = int(architecture == THUMB)
         exit_address = self.image.section(HARNESS).address + 4
         values = (self._input.address, self._output.address, *arguments)
         registers = dict(zip(architecture.arguments, values, strict=True))
@@ -146,7 +146,7 @@ class Emulator:
         engine.ctl_set_cpu_model(self._constant(f"UC_CPU_{self.image.target.unicorn_cpu}"))
         engine.ctl_set_tcg_buffer_size(32 << 20)  # the default reserves a gigabyte
         engine.ctl_set_tlb_mode(unicorn.UC_TLB_VIRTUAL)
-        if architecture is AARCH64:  # what start-up code does to turn NEON on
+        if architecture == AARCH64:  # what start-up code does to turn NEON on
             engine.reg_write(self._register("CPACR_EL1"), 3 << 20)
         return engine
 
@@ -206,8 +206,8 @@ def _page_end(address: int) -> int:
 def _instruction_lengths(code: bytes, architecture: Architecture) -> NDArray[np.uint8]:
     """For each halfword, how many halfwords an instruction that started there would have."""
     halfwords = np.frombuffer(code, "<u2", len(code) // 2)
-    if architecture is THUMB:
+    if architecture == THUMB:
         return 1 + (halfwords >= 0xE800).astype(np.uint8)
-    if architecture is RV32:
+    if architecture == RV32:
         return 1 + (halfwords & 3 == 3).astype(np.uint8)
     return np.full(len(halfwords), 2, np.uint8)

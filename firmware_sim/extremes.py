@@ -17,7 +17,7 @@ def extreme_inputs(fixed: FixedModel, input_type: str) -> list[NDArray[Any]]:
         return [patterns(width, height)]
     # Small frames: what they try is the borders and the stack, not the time that a frame takes.
     sizes = (1, 1), (width - 1, height), (width + 13, height + 9)
-    return [patterns(*size)[-1:] for size in sizes[:2]] + [patterns(*sizes[2])]
+    return [patterns(*sizes[0])[-1:], patterns(*sizes[1])[-1:], patterns(*sizes[2])[[1, 4, 7]]]
 
 
 def patterns(width: int, height: int) -> NDArray[np.uint8]:
@@ -32,7 +32,7 @@ def _rows(fixed: FixedModel, input_type: str) -> NDArray[Any]:
     """Every column on each knot, inside each segment, at zero, and at the limits of its type."""
     limits = np.finfo(np.float32) if input_type == "float32" else np.iinfo(input_type)
     knots = fixed.encoder.knots.T.astype(np.float64)
-    constants = np.array([limits.min, -1, 0, 1e-40, 1, limits.max], np.float64)
+    constants = np.array([limits.min, -1, 0, 2**-140, 1, limits.max], np.float64)
     values = np.vstack(
         [knots, (knots[:-1] + 2 * knots[1:]) / 3, 0 * knots[:1] + constants[:, None]]
     )

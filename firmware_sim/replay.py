@@ -15,8 +15,8 @@ from ikrt.firmware_sim.measure import extreme_codes
 
 EXAMPLES = 20  # mismatches that are kept in full
 WATCHED_SAMPLES = 32
-# Watching every access runs at about 50 million instructions a second.
-WATCHED_INSTRUCTIONS = 60_000_000
+# Watching every access runs at about 30 million instructions a second.
+WATCHED_INSTRUCTIONS = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -98,16 +98,15 @@ class Tally:
             return
         firmware, where = self.firmware, self.costliest_name
         try:
-            affordable = self.data_instructions <= WATCHED_INSTRUCTIONS
-            self.profile = self._watch(self._costliest, affordable).profile
+            self.profile = self._watch(self._costliest, self.data_instructions).profile
             others = [sample for sample in self._first if sample[0] != self.costliest_name]
-            for where, inputs, _ in others:  # noqa: B007 (the handler names the sample)
-                self._watch(inputs)
+            for where, inputs, cost in others:  # noqa: B007 (the handler names the sample)
+                self._watch(inputs, cost)
             self.watched_samples = 1 + len(others)
 
             where = "an extreme input"
             for inputs in extreme_inputs(firmware.model.fixed, firmware.input_type):
-                run = self._watch(inputs)
+                run = self._watch(inputs, int(firmware.run(inputs).instructions.sum()))
                 self._compare(run.words, firmware.expected(inputs), lambda _: "an extreme input")
                 self.instructions = max(self.instructions, int(run.instructions.max()))
                 self.extreme_inputs += len(inputs)
@@ -116,7 +115,8 @@ class Tally:
         except FirmwareFault as fault:
             self.fault = f"{where}: {fault}"
 
-    def _watch(self, inputs: NDArray[Any], accesses: bool = True) -> Run:
+    def _watch(self, inputs: NDArray[Any], cost: int) -> Run:
+        accesses = cost <= WATCHED_INSTRUCTIONS
         run = self.firmware.run(inputs, watch_stack=True, watch_accesses=accesses)
         self.stack_bytes = max(self.stack_bytes, run.stack_bytes)
         return run

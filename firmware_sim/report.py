@@ -83,7 +83,8 @@ class Report:
         if not self.comparison.has_float:
             notes.append("A blob holds no float model, so the loss from rounding wasn't checked.")
         elif not self.rates and not self.fault:
-            notes.append("The data has no labels, so the loss from rounding wasn't judged.")
+            missing = "annotated object to find" if self.comparison.detector else "labels"
+            notes.append(f"The data has no {missing}, so the loss from rounding wasn't judged.")
         if self.tally.remarks:
             remark = "IKRT_OVERFLOW: only the best hits and boxes were kept"
             if not self.comparison.detector:

@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("model", type=Path, metavar="MODEL", help="a model file, or a blob")
     add("data", nargs="+", type=Path, metavar="DATA", help=f"{DATA_HELP}; labels are optional")
     cores = f"{', '.join(TARGETS)}, or a board's .toml file (default: cortex-m4)"
-    add("--target", "--board", default="cortex-m4", help=cores)
+    add("--target", default="cortex-m4", help=cores)
     add("--report", type=Path, metavar="FILE", help="write one self-contained HTML page")
     add("--label", help="the table's label column, or the annotated objects to find")
     add("--input-type", choices=("float32", "int32", "uint8"), help="of rows (default: the data's)")
