@@ -19,8 +19,8 @@ import json, resource, sys, time, ikrt, ikrt.workflow.evaluate_detector, joblib
 model, evaluate = ikrt.load_pedestrian(), ikrt.evaluate
 start = time.perf_counter()
 evaluate(model, sys.argv[1], min_height=100)
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-print(json.dumps({"seconds": time.perf_counter() - start, "peak_bytes": peak}))
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+print(json.dumps({"seconds": time.perf_counter() - start, "peak": peak}))
 """
 
 
@@ -50,7 +50,7 @@ def test_ten_times_the_frames(benchmark, frames):
     benchmark.extra_info.update(
         who="ikrt",
         time_ratio=many["seconds"] / few["seconds"],
-        peak_memory_ratio=many["peak_bytes"] / few["peak_bytes"],
+        peak_memory_ratio=many["peak"] / few["peak"],
     )
     print(benchmark.extra_info)
 

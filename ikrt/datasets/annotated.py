@@ -4,7 +4,8 @@ import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from fnmatch import fnmatch
-from functools import cache
+from functools import cache, partial
+from itertools import groupby
 from pathlib import Path
 
 from ikrt.datasets.boxes import FORMATS, format_of, read_boxes
@@ -45,9 +46,7 @@ def read_annotated(files: Sequence[str], image_folders: Sequence[Path] = ()) -> 
     if not images:
         near = image_folders or {near for folder in folders for near in _folders_near(folder)}
         images = [name for folder in near for name in walk(folder) if is_image(name)]
-    by_stem = defaultdict(list)
-    for image in map(Path, images):
-        by_stem[tidy(image.stem)].append(image)
+    index = _ImageIndex(images)
 
     # An empty or damaged file shows no format, but its place and name say that it is an annotation.
     suffix = known[0].suffix.lower()
@@ -56,12 +55,12 @@ def read_annotated(files: Sequence[str], image_folders: Sequence[Path] = ()) -> 
         for path in texts
         if formats[path] != format
         and (path.parent in folders and path.suffix.lower() == suffix)
-        and (tidy(path.stem) in by_stem and path.name.lower() not in _NOT_BOXES)
+        and (tidy(path.stem) in index.by_stem and path.name.lower() not in _NOT_BOXES)
     ]
     class_names = cache(_yolo_names)
     frames: dict[str, Frame] = {}
     for path in track(known, "reading boxes"):
-        image = _image_of(path, by_stem[tidy(path.stem)])
+        image = index.image_of(path)
         if str(image) in frames:
             raise InputError(f"{image} has two annotation files: give only the folder of {path}")
         names = class_names(path.parent) if format == "YOLO" else None
@@ -81,19 +80,34 @@ def _folders_near(annotations: Path) -> list[Path]:
     return []
 
 
-def _image_of(annotation: Path, candidates: list[Path]) -> Path:
-    """Of the images with the annotation's stem, the one in the most closely related folder."""
-    if not candidates:
+class _ImageIndex:
+    """Finds an annotation's image: of those with its stem, the one in the most related folder."""
+
+    def __init__(self, images: list[str]) -> None:
+        self.by_stem: dict[str, dict[Path, list[Path]]] = defaultdict(lambda: defaultdict(list))
+        for image in map(Path, images):
+            self.by_stem[tidy(image.stem)][image.parent].append(image)
+        self.folders = {folder for found in self.by_stem.values() for folder in found}
+        self.ranked: dict[Path, list[list[Path]]] = {}
+
+    def image_of(self, annotation: Path) -> Path:
+        found = self.by_stem.get(tidy(annotation.stem), {})
+        if annotation.parent not in self.ranked:
+            closeness = partial(_closeness, annotation.parent)
+            order = sorted(self.folders, key=closeness, reverse=True)
+            self.ranked[annotation.parent] = [list(tied) for _, tied in groupby(order, closeness)]
+        for folders in self.ranked[annotation.parent]:
+            images = sorted(image for folder in folders for image in found.get(folder, []))
+            if len(images) > 1:
+                raise InputError(f"{annotation} could describe {images[0]} or {images[1]}")
+            if images:
+                return images[0]
         raise InputError(f"{annotation} has no image of its name: give the images' folder too")
 
-    def closeness(image: Path) -> tuple[bool, int, bool]:
-        shared = len(set(image.parent.parts) & set(annotation.parent.parts))
-        return image.parent == annotation.parent, shared, image.parent.name in IMAGE_FOLDERS
 
-    best, *others = sorted(candidates, key=closeness, reverse=True)
-    if others and closeness(others[0]) == closeness(best):
-        raise InputError(f"{annotation} could describe {best} or {others[0]}")
-    return best
+def _closeness(annotations: Path, images: Path) -> tuple[bool, int, bool]:
+    shared = len(set(images.parts) & set(annotations.parts))
+    return images == annotations, shared, images.name in IMAGE_FOLDERS
 
 
 def _empty_frames(images: list[str], annotated: dict[str, Frame], format: str) -> list[str]:

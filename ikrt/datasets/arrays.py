@@ -64,7 +64,7 @@ def from_arrays(
     return Table(_features(X, names), y, tuple(names) if names else None, groups)
 
 
-def from_columns(table: Any, request: Request) -> Table:
+def from_columns(table: Any, request: Request) -> Table | Crops:
     """A DataFrame, a structured array or a matrix, with the labels in one of its columns."""
     header = list(table.columns) if hasattr(table, "columns") else table.dtype.names
     if header is None and table.ndim != 2:

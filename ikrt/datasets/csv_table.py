@@ -16,15 +16,15 @@ from ikrt.datasets.types import Table, no_labels
 from ikrt.errors import InputError
 from ikrt.progress import track
 
-_HEAD_LINES = 200
-_HEAD_CHARACTERS = 1 << 22
+_HEAD_LINES = 100
+_HEAD_CHARACTERS = 1 << 16
 _CELLS_PER_CHUNK = 1 << 21
 
 
 def read_csv(file: TextIO, request: Request) -> Table:
     """The table in an open file, with its labels still as text."""
     try:
-        layout = find_layout(file.readlines(_HEAD_CHARACTERS)[:_HEAD_LINES], request)
+        layout = find_layout(_head(file), request)
         roles = assign_roles(layout.names, layout.has_header, request)
         features = [layout.cells[position] for position in roles.features]
         decimal = find_decimal_mark(_rewind(file, layout), layout.delimiter, features)
@@ -34,6 +34,12 @@ def read_csv(file: TextIO, request: Request) -> Table:
             raise _too_long(int(long_row[1]) + layout.skipped_rows) from error
         raise InputError("a quote is never closed, or this is not a table") from error
     return make_table(X, y, groups, roles, request)
+
+
+def _head(file: TextIO) -> list[str]:
+    """Lines enough to get past the titles: fewer of them where they are long."""
+    lines = file.readlines(_HEAD_CHARACTERS)
+    return [*lines, *islice(file, 8)][:_HEAD_LINES]
 
 
 def _rewind(file: TextIO, layout: Layout) -> TextIO:
@@ -63,21 +69,23 @@ def _read_rows(
         chunksize=_CELLS_PER_CHUNK // layout.width + 1,
     )
     margins = sorted(set(range(layout.width)) - set(layout.cells))
+    features = [layout.cells[position] for position in roles.features]
+    names = [layout.names[position] for position in roles.features]
     blocks, words, count = [], [], 0
     for chunk in track(chunks, "reading rows"):
         chunk.index += layout.skipped_rows + 1
-        chunk = _without_blank_rows(chunk, layout.cells[roles.features[0]])
+        chunk = _without_blank_rows(chunk, features[0])
         count += len(chunk)
         check_shape(count, len(roles.features))
         stray = chunk[margins].notna().any(axis=1)
         if stray.any():
             raise _too_long(stray.idxmax())
-        chunk = chunk[layout.cells].set_axis(layout.names, axis=1)
-        blocks.append(_numbers(chunk.iloc[:, roles.features], decimal))
-        words.append(chunk.iloc[:, texts])
+        blocks.append(_numbers(chunk[features], names, decimal))
+        words.append(chunk[[layout.cells[position] for position in texts]])
     if not count:
         raise InputError("there are no rows below the header")
-    found = dict(zip(texts, (_words(c) for _, c in pd.concat(words).items()), strict=True))
+    joined = pd.concat(words)
+    found = {k: _words(joined[layout.cells[k]], layout.names[k]) for k in texts}
     y = no_labels(count) if roles.label is None else found[roles.label]
     return np.concatenate(blocks), y, None if roles.group is None else found[roles.group]
 
@@ -93,17 +101,18 @@ def _without_blank_rows(chunk: pd.DataFrame, feature: int) -> pd.DataFrame:
     return chunk.drop(suspects.index[suspects.map(is_blank).all(axis=1)])
 
 
-def _numbers(cells: pd.DataFrame, decimal: str) -> NDArray[np.float64]:
-    parsed = cells.copy(deep=False)
-    for name in cells.select_dtypes(exclude=["number", "bool"]):
-        codes, spellings = pd.factorize(cells[name], use_na_sentinel=False)
-        parsed[name] = np.array([parse_number(str(cell), decimal) for cell in spellings])[codes]
+def _numbers(cells: pd.DataFrame, names: list[str], decimal: str) -> NDArray[np.float64]:
+    texts = [place for place, dtype in cells.dtypes.items() if dtype.kind not in "fiub"]
+    parsed = cells.copy(deep=False) if texts else cells
+    for place in texts:
+        codes, spellings = pd.factorize(cells[place], use_na_sentinel=False)
+        parsed[place] = np.array([parse_number(str(cell), decimal) for cell in spellings])[codes]
     X = np.ascontiguousarray(parsed.to_numpy(np.float64))
     if not np.isfinite(X).all():
         row, column = np.argwhere(~np.isfinite(X))[0]
         cell = cells.iat[row, column]
         raise InputError(
-            f"row {cells.index[row]}, column {cells.columns[column]!r}: {_fault(cell, decimal)}"
+            f"row {cells.index[row]}, column {names[column]!r}: {_fault(cell, decimal)}"
         )
     return X
 
@@ -119,7 +128,7 @@ def _fault(cell: Any, decimal: str) -> str:
     return f"{text[:40]!r} is not a number: correct it, or remove or encode a column of text"
 
 
-def _words(column: pd.Series) -> NDArray[np.str_]:
+def _words(column: pd.Series, title: str) -> NDArray[np.str_]:
     """A label or group column. NA is a name like any other, except among numbers."""
     codes, spellings = pd.factorize(column.fillna(""))
     names = [spelling.strip() for spelling in spellings]
@@ -128,7 +137,7 @@ def _words(column: pd.Series) -> NDArray[np.str_]:
     for code, name in enumerate(names):
         if not name or (numeric and name.lower() in MISSING):
             row = column.index[np.argmax(codes == code)]
-            raise InputError(f"row {row}, column {column.name!r}: the value is missing")
+            raise InputError(f"row {row}, column {title!r}: the value is missing")
     return np.array(names)[codes]
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from ikrt.datasets.text import open_text
 from ikrt.datasets.types import Crops, Table
 from ikrt.errors import InputError
 
+_LONGEST_LINE = 1 << 22
 _WORKBOOKS = (".xlsx", ".xls", ".ods")
 
 
@@ -67,9 +67,11 @@ def _read_format(path: Path, request: Request) -> Table | Crops:
     if suffix in _WORKBOOKS:
         raise InputError('this is a workbook: save the sheet as "CSV UTF-8"')
     with open_text(path) as file:
-        sparse = is_libsvm(list(islice(file, 20)))
+        head = [file.readline(_LONGEST_LINE) for _ in range(20)]
+        if _LONGEST_LINE in map(len, head):
+            raise InputError(f"a line is longer than the limit of {_LONGEST_LINE:,} characters")
         file.seek(0)
-        if sparse:
+        if is_libsvm(head):
             return read_libsvm(file, request)
         from ikrt.datasets.csv_table import read_csv  # pandas takes a while to import
 

@@ -139,10 +139,8 @@ def _default_size(crops: Crops) -> Size:
 
 
 def _same_size_crops(windows: Windows) -> Crops:
-    positive, negative = (
-        Windows(*files).as_crops().size
-        for files in ((windows.positives, []), ([], windows.negatives))
-    )
+    positive = Windows(windows.positives, []).as_crops().size
+    negative = Windows([], windows.negatives).as_crops().size
     if negative[0] * negative[1] >= 4 * positive[0] * positive[1]:
         raise InputError(
             "neg holds whole frames, which train a detector: give its size, as --window 64x128"
