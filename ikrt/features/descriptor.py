@@ -107,6 +107,11 @@ class Descriptor:
         used, features["shape"] = np.unique(features["shape"], return_inverse=True)
         return replace(self, shapes=self.shapes[used], features=features)
 
+    def largest_section(self, count: int) -> int:
+        """The most bytes that any `count` of the features take in a blob."""
+        shapes, planes = min(count, len(self.shapes)), min(count + 1, len(self.planes))
+        return _HEADER.size + planes + shapes * SHAPE.itemsize + count * FEATURE.itemsize
+
     def to_bytes(self) -> bytes:
         return self._section
 

@@ -111,7 +111,7 @@ def resample(
         raise InputError(f"a frame of {frame.shape[1]}x{frame.shape[0]} has no such pyramid level")
     if (averaged < -4000).any() or (averaged > MAX_FRAME_SIDE + 4000).any():
         raise InputError("a patch lies far outside its frame")
-    patches = np.empty((len(places), height, width + 16), np.uint8)  # room for whole vectors
+    patches = np.empty((len(places), height, width + 32), np.uint8)  # room for whole vectors
     scratch = np.empty(image_code.level_bytes(width), np.uint8)
     image_code.resample(np.ascontiguousarray(frame), places, width, scratch, patches)
     return np.ascontiguousarray(patches[:, :, :width])

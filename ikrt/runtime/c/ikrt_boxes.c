@@ -36,7 +36,7 @@ static void ikrt_replace_worst(const ikrt_hits *hits, uint32_t count, const uint
     for (uint32_t child = 1U; child < count; child = (2U * hole) + 1U) {
         const bool right = ((child + 1U) < count) &&
                            ikrt_is_worse(ikrt_hit(hits, child + 1U), ikrt_hit(hits, child));
-        const uint32_t worse = right ? (child + 1U) : child;
+        const uint32_t worse = child + (right ? 1U : 0U);
         if (!ikrt_is_worse(ikrt_hit(hits, worse), hit)) {
             break;
         }

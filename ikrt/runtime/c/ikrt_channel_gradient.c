@@ -8,8 +8,7 @@
  *
  * and weights of 1, 2 and 1.5 stand for the vectors' lengths.
  */
-#include "ikrt_bytes.h"
-#include "ikrt_image.h"
+#include "ikrt_planes.h"
 
 #define IKRT_START_SEC_CODE
 #include "ikrt_memmap.h"
@@ -69,9 +68,72 @@ static void ikrt_gradient_cell(const ikrt_cell_row *row, uint32_t cell)
     sums[0] = (uint16_t)magnitude;
 }
 
+#ifdef IKRT_IMAGE_VECTORS
+IKRT_INLINE ikrt_v ikrt_gather(ikrt_v sums, ikrt_v pixels)
+{
+    return ikrt_v_add_i16(sums, ikrt_v_add_pairs_u8(pixels));
+}
+
+/* The cells that one vector of pixels covers. They must be 2 or 4 pixels a side. */
+IKRT_INLINE void ikrt_gradient_vector(const ikrt_cell_row *row, uint32_t cell, uint32_t side)
+{
+    const uint8_t *above = &row->pixels[cell * side];
+    ikrt_v bins[8];
+    for (uint32_t i = 0U; i < 8U; i++) {
+        bins[i] = ikrt_v_splat_u16(0U);
+    }
+    for (uint32_t y = 0U; y < side; y++) {
+        const uint8_t *middle = &above[row->stride];
+        const ikrt_v left = ikrt_v_load(middle);
+        const ikrt_v right = ikrt_v_load(&middle[2]);
+        const ikrt_v top = ikrt_v_load(&above[1]);
+        const ikrt_v bottom = ikrt_v_load(&middle[row->stride + 1U]);
+        const ikrt_v leftward = ikrt_v_excess_u8(left, right);
+        const ikrt_v upward = ikrt_v_excess_u8(top, bottom);
+        const ikrt_v across = ikrt_v_or(leftward, ikrt_v_excess_u8(right, left));
+        const ikrt_v down = ikrt_v_or(upward, ikrt_v_excess_u8(bottom, top));
+        const ikrt_v opposed = ikrt_v_xor(ikrt_v_is_zero_u8(leftward), ikrt_v_is_zero_u8(upward));
+        const ikrt_v smaller = ikrt_v_min_u8(across, down);
+        const ikrt_v flat = ikrt_v_sub_u8(across, smaller); /* one of these two is 0 */
+        const ikrt_v steep = ikrt_v_sub_u8(down, smaller);
+        const ikrt_v slanted[3] = {ikrt_v_min_u8(flat, smaller),
+                                   ikrt_v_excess_u8(smaller, ikrt_v_or(flat, steep)),
+                                   ikrt_v_min_u8(steep, smaller)};
+        bins[0] = ikrt_gather(bins[0], ikrt_v_excess_u8(flat, smaller));
+        bins[4] = ikrt_gather(bins[4], ikrt_v_excess_u8(steep, smaller));
+        for (uint32_t i = 0U; i < 3U; i++) {
+            const ikrt_v mirrored = ikrt_v_and(slanted[i], opposed);
+            bins[1U + i] = ikrt_gather(bins[1U + i], ikrt_v_xor(slanted[i], mirrored));
+            bins[7U - i] = ikrt_gather(bins[7U - i], mirrored);
+        }
+        above = middle;
+    }
+
+    ikrt_v magnitude = ikrt_v_splat_u16(0U);
+    for (uint32_t i = 0U; i < 8U; i++) {
+        ikrt_v sums = ikrt_pairs_to_cells(bins[i], side);
+        if ((i & 3U) != 0U) {
+            sums = ikrt_v_add_i16(sums, ((i & 1U) != 0U) ? sums : ikrt_v_shift_right_u16(sums, 1));
+        }
+        magnitude = ikrt_v_add_i16(magnitude, sums);
+        ikrt_store_cells(&row->sums[((i + 1U) * row->pitch) + cell], sums, side);
+    }
+    ikrt_store_cells(&row->sums[cell], magnitude, side);
+}
+#endif
+
 void ikrt_channel_gradient(const ikrt_cell_row *row)
 {
-    for (uint32_t cell = 0U; cell < row->count; cell++) {
+    uint32_t cell = 0U;
+#ifdef IKRT_IMAGE_VECTORS
+    for (; (row->side == 4U) && (cell < row->count); cell += IKRT_V_BYTES / 4U) {
+        ikrt_gradient_vector(row, cell, 4U);
+    }
+    for (; (row->side == 2U) && (cell < row->count); cell += IKRT_V_BYTES / 2U) {
+        ikrt_gradient_vector(row, cell, 2U);
+    }
+#endif
+    for (; cell < row->count; cell++) {
         ikrt_gradient_cell(row, cell);
     }
 }

@@ -1,5 +1,5 @@
 /* ikrt runtime: the grey level, summed over cells. */
-#include "ikrt_image.h"
+#include "ikrt_planes.h"
 
 #define IKRT_START_SEC_CODE
 #include "ikrt_memmap.h"
@@ -7,7 +7,18 @@
 void ikrt_channel_grey(const ikrt_cell_row *row)
 {
     const uint32_t side = row->side;
-    for (uint32_t cell = 0U; cell < row->count; cell++) {
+    uint32_t cell = 0U;
+#ifdef IKRT_IMAGE_VECTORS
+    if ((side == 2U) || (side == 4U)) {
+        const uint32_t cells = IKRT_V_BYTES / side;
+        for (; cell < row->count; cell += cells) {
+            const uint8_t *pixels = &row->pixels[row->stride + (cell * side) + 1U];
+            const ikrt_v pairs = ikrt_sum_pairs(pixels, row->stride, side);
+            ikrt_store_cells(&row->sums[cell], ikrt_pairs_to_cells(pairs, side), side);
+        }
+    }
+#endif
+    for (; cell < row->count; cell++) {
         uint32_t sum = 0U;
         for (uint32_t y = 1U; y <= side; y++) {
             const uint8_t *pixels = &row->pixels[(y * row->stride) + (cell * side) + 1U];

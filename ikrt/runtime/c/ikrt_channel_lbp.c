@@ -5,6 +5,8 @@
  */
 #include "ikrt_planes.h"
 
+#define IKRT_LBP_RUN (128U) /* pixels whose patterns are made together */
+
 #define IKRT_START_SEC_CONST
 #include "ikrt_memmap.h"
 
@@ -33,46 +35,108 @@ static const uint8_t ikrt_lbp_bin[256] = {
 #define IKRT_START_SEC_CODE
 #include "ikrt_memmap.h"
 
-/* Shifts one comparison into the pattern, without a branch. */
-IKRT_INLINE uint32_t ikrt_lbp_bit(uint32_t pattern, uint32_t centre, uint32_t neighbour)
+/* Patterns are made for a word of pixels at a time: a vector, or else 32 bits. */
+#ifdef IKRT_IMAGE_VECTORS
+typedef ikrt_v ikrt_lbp_word;
+#define IKRT_LBP_WORD_BYTES IKRT_V_BYTES
+
+IKRT_INLINE ikrt_v ikrt_lbp_load(const uint8_t *pixels)
 {
-    return (pattern << 1U) | ((centre - neighbour) >> 31U);
+    return ikrt_v_load(pixels);
 }
 
-static void ikrt_lbp_line(const ikrt_cell_row *row, const uint8_t *line)
+IKRT_INLINE ikrt_v ikrt_lbp_bit(ikrt_v centre, const uint8_t *neighbour)
 {
-    const uint32_t side = row->side;
-    const uint32_t pitch = row->pitch;
-    const uint8_t *above = line;
-    const uint8_t *middle = &above[row->stride];
-    const uint8_t *below = &middle[row->stride];
-    for (uint32_t cell = 0U; cell < row->count; cell++) {
-        uint16_t *counts = &row->sums[cell];
-        for (uint32_t x = 0U; x < side; x++) {
-            const uint32_t centre = middle[1];
-            uint32_t pattern = ikrt_lbp_bit(0U, centre, middle[0]);
-            pattern = ikrt_lbp_bit(pattern, centre, below[0]);
-            pattern = ikrt_lbp_bit(pattern, centre, below[1]);
-            pattern = ikrt_lbp_bit(pattern, centre, below[2]);
-            pattern = ikrt_lbp_bit(pattern, centre, middle[2]);
-            pattern = ikrt_lbp_bit(pattern, centre, above[2]);
-            pattern = ikrt_lbp_bit(pattern, centre, above[1]);
-            pattern = ikrt_lbp_bit(pattern, centre, above[0]);
-            counts[ikrt_lbp_bin[pattern] * pitch]++;
-            above = &above[1];
-            middle = &middle[1];
-            below = &below[1];
+    return ikrt_v_min_u8(ikrt_v_excess_u8(ikrt_v_load(neighbour), centre), ikrt_v_splat_u8(1U));
+}
+
+IKRT_INLINE ikrt_v ikrt_lbp_append(ikrt_v pattern, ikrt_v bit)
+{
+    return ikrt_v_or(ikrt_v_add_i16(pattern, pattern), bit);
+}
+
+IKRT_INLINE void ikrt_lbp_store(uint8_t *patterns, ikrt_v pattern)
+{
+    ikrt_v_store(patterns, pattern);
+}
+#else
+typedef uint32_t ikrt_lbp_word;
+#define IKRT_LBP_WORD_BYTES (4U)
+
+IKRT_INLINE uint32_t ikrt_lbp_load(const uint8_t *pixels)
+{
+    return ~ikrt_read_u32(pixels);
+}
+
+/* Four pixels at once: the top bit of the mean of a neighbour and the inverted centre. */
+IKRT_INLINE uint32_t ikrt_lbp_bit(uint32_t inverse, const uint8_t *neighbour)
+{
+    const uint32_t pixels = ikrt_read_u32(neighbour);
+    const uint32_t means = (pixels & inverse) + (((pixels ^ inverse) >> 1U) & 0x7F7F7F7FU);
+    return (means >> 7U) & 0x01010101U;
+}
+
+IKRT_INLINE uint32_t ikrt_lbp_append(uint32_t pattern, uint32_t bit)
+{
+    return (pattern << 1U) | bit;
+}
+
+IKRT_INLINE void ikrt_lbp_store(uint8_t *patterns, uint32_t pattern)
+{
+    ikrt_write_u32(patterns, pattern);
+}
+#endif
+
+/* Patterns of the `count` pixels below and right of `line`, and of a few more to fill a word. */
+static void ikrt_lbp_patterns(const uint8_t *line, uint32_t stride, uint32_t count,
+                              uint8_t *patterns)
+{
+    for (uint32_t x = 0U; x < count; x += IKRT_LBP_WORD_BYTES) {
+        const uint8_t *above = &line[x];
+        const uint8_t *middle = &above[stride];
+        const uint8_t *below = &middle[stride];
+        const ikrt_lbp_word centre = ikrt_lbp_load(&middle[1]);
+        ikrt_lbp_word pattern = ikrt_lbp_bit(centre, middle);
+        pattern = ikrt_lbp_append(pattern, ikrt_lbp_bit(centre, below));
+        pattern = ikrt_lbp_append(pattern, ikrt_lbp_bit(centre, &below[1]));
+        pattern = ikrt_lbp_append(pattern, ikrt_lbp_bit(centre, &below[2]));
+        pattern = ikrt_lbp_append(pattern, ikrt_lbp_bit(centre, &middle[2]));
+        pattern = ikrt_lbp_append(pattern, ikrt_lbp_bit(centre, &above[2]));
+        pattern = ikrt_lbp_append(pattern, ikrt_lbp_bit(centre, &above[1]));
+        pattern = ikrt_lbp_append(pattern, ikrt_lbp_bit(centre, above));
+        ikrt_lbp_store(&patterns[x], pattern);
+    }
+}
+
+/* Successive counts go to different cells, so that none waits for the one before. */
+static void ikrt_lbp_count(const uint8_t *patterns, uint32_t side, uint32_t cells, uint32_t pitch,
+                           uint16_t *sums)
+{
+    for (uint32_t x = 0U; x < side; x++) {
+        const uint8_t *pattern = &patterns[x];
+        for (uint32_t cell = 0U; cell < cells; cell++) {
+            sums[(ikrt_lbp_bin[pattern[cell * side]] * pitch) + cell]++;
         }
     }
 }
 
 void ikrt_channel_lbp(const ikrt_cell_row *row)
 {
-    for (uint32_t i = 0U; i < (IKRT_LBP_BINS * row->pitch); i++) {
-        row->sums[i] = 0U;
+    const uint32_t side = row->side;
+    const uint32_t together = IKRT_LBP_RUN / side;
+    const uint32_t entries = IKRT_LBP_BINS * row->pitch;
+    uint16_t *sums = row->sums;
+    uint8_t patterns[IKRT_LBP_RUN];
+    for (uint32_t i = 0U; i < entries; i++) {
+        sums[i] = 0U;
     }
-    for (uint32_t y = 0U; y < row->side; y += 2U) {
-        ikrt_lbp_line(row, &row->pixels[y * row->stride]);
+    for (uint32_t y = 0U; y < side; y += 2U) {
+        for (uint32_t cell = 0U; cell < row->count; cell += together) {
+            const uint32_t cells = ((row->count - cell) < together) ? (row->count - cell) : together;
+            ikrt_lbp_patterns(&row->pixels[(y * row->stride) + (cell * side)], row->stride,
+                              cells * side, patterns);
+            ikrt_lbp_count(patterns, side, cells, row->pitch, &sums[cell]);
+        }
     }
 }
 

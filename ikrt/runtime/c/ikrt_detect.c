@@ -128,11 +128,13 @@ static void ikrt_scan_strip(const ikrt_scan *scan, uint32_t scale, uint32_t firs
     const uint32_t window_bands = descriptor[IKRT_AT_ROWS];
     ikrt_planes planes;
     ikrt_level level;
-    const uint32_t used = ikrt_planes_start(&planes, descriptor, blocks, scan->workspace);
+    uint16_t *workspace = scan->workspace;
+    ikrt_hits *hits = scan->hits;
+    const uint32_t used = ikrt_planes_start(&planes, descriptor, blocks, workspace);
     const uint32_t left = (first_column * planes.side) + descriptor[IKRT_AT_LEFT];
     int32_t y = (int32_t)descriptor[IKRT_AT_TOP] - 1 - (int32_t)scan->down.pad;
     ikrt_level_start(&level, scan->frame, scale, (int32_t)left - 1 - (int32_t)scan->across.pad,
-                     (blocks * planes.side) + 2U, (uint8_t *)&scan->workspace[used]);
+                     (blocks * planes.side) + 2U, (uint8_t *)&workspace[used]);
 
     for (uint32_t band = 1U; band < (rows + window_bands); band++) {
         uint32_t kept = 0U;
@@ -152,7 +154,7 @@ static void ikrt_scan_strip(const ikrt_scan *scan, uint32_t scale, uint32_t firs
         ikrt_planes_push(&planes, scan->linked);
         if (band >= window_bands) {
             const ikrt_window window = {scale, band - window_bands, first_column};
-            ikrt_scan_row(&planes, scan->model, scan->threshold, &window, scan->hits);
+            ikrt_scan_row(&planes, scan->model, scan->threshold, &window, hits);
         }
     }
 }

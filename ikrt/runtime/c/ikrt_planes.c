@@ -8,13 +8,12 @@ static uint32_t ikrt_grid_start(ikrt_grid *grid, const uint8_t *descriptor, uint
                                 uint32_t blocks, uint32_t planes)
 {
     grid->pitch = (blocks * per_block) + 1U;
-    grid->row_size = planes * grid->pitch;
+    grid->row_size = (planes * grid->pitch) + (IKRT_ROW_ALIGNMENT / 2U);
     grid->columns = descriptor[IKRT_AT_COLUMNS] * per_block;
     grid->rows = descriptor[IKRT_AT_ROWS] * per_block;
     grid->per_block = per_block;
     grid->top = 1U;
-    /* A vector may run past the last entry. */
-    return ((grid->rows + 1U) * grid->row_size) + IKRT_ROW_ALIGNMENT;
+    return (grid->rows + 1U) * grid->row_size;
 }
 
 uint32_t ikrt_planes_start(ikrt_planes *planes, const uint8_t *descriptor, uint32_t blocks,
@@ -29,7 +28,7 @@ uint32_t ikrt_planes_start(ikrt_planes *planes, const uint8_t *descriptor, uint3
     planes->fine_planes = fine;
     planes->blocks = blocks;
     planes->side = block * descriptor[IKRT_AT_CELL];
-    planes->stride = ikrt_round_up(blocks * planes->side, IKRT_ROW_ALIGNMENT) + 16U;
+    planes->stride = ikrt_round_up(blocks * planes->side, IKRT_ROW_ALIGNMENT) + IKRT_ROW_ALIGNMENT;
 
     const uint32_t fine_sums = IKRT_CHANNEL_GREY * ((blocks * block) + IKRT_ROW_ALIGNMENT);
     const uint32_t coarse_sums = (count > fine) ? ((IKRT_LBP_BINS * blocks) + IKRT_ROW_ALIGNMENT) : 0U;
@@ -67,12 +66,22 @@ IKRT_INLINE void ikrt_extend(const ikrt_grid *grid, uint32_t plane, const ikrt_c
     uint16_t *edge = &ikrt_grid_row(grid, grid->rows)[plane * grid->pitch];
     uint16_t *below = &edge[1];
     const uint32_t count = cells->count;
-    uint32_t run = 0U;
     edge[0] = 0U;
+#ifdef IKRT_IMAGE_VECTORS
+    /* The last vector runs over into later planes, which are written after this one. */
+    ikrt_v carry = ikrt_v_splat_u16(0U);
+    for (uint32_t x = 0U; x < count; x += IKRT_V_BYTES / 2U) {
+        const ikrt_v scaled = ikrt_v_shift_right_u16(ikrt_v_load(&sums[x]), (int32_t)shift);
+        const ikrt_v run = ikrt_v_running_sum_u16(scaled, &carry);
+        ikrt_v_store(&below[x], ikrt_v_add_i16(ikrt_v_load(&above[x]), run));
+    }
+#else
+    uint32_t run = 0U;
     for (uint32_t x = 0U; x < count; x++) {
         run += (uint32_t)sums[x] >> shift;
         below[x] = (uint16_t)(above[x] + run);
     }
+#endif
 }
 
 void ikrt_planes_push(ikrt_planes *planes, const ikrt_channels *linked)

@@ -14,6 +14,13 @@
 #include "ikrt_bytes.h"
 #include "ikrt_image.h"
 
+/* Each vector kernel stands beside the plain C that defines its result. */
+#if !defined(IKRT_PLAIN_C) && \
+    (defined(__AVX2__) || (defined(__aarch64__) && defined(__ARM_NEON) && !defined(__ARM_BIG_ENDIAN)))
+#define IKRT_IMAGE_VECTORS
+#include "ikrt_vector.h"
+#endif
+
 /* Offsets in the descriptor section. */
 #define IKRT_AT_WIDTH (0U)
 #define IKRT_AT_HEIGHT (2U)
@@ -49,7 +56,7 @@
 typedef struct {
     uint16_t *ring;     /* [rows + 1][planes][pitch] */
     uint32_t pitch;
-    uint32_t row_size;  /* planes * pitch */
+    uint32_t row_size;  /* planes * pitch, and room for a vector to run over */
     uint32_t columns;   /* of a window, in cells of this grid */
     uint32_t rows;
     uint32_t per_block; /* cells along the side of a block */
@@ -99,6 +106,14 @@ void ikrt_planes_push(ikrt_planes *planes, const ikrt_channels *linked);
 IKRT_INLINE uint32_t ikrt_round_up(uint32_t value, uint32_t multiple)
 {
     return ((value + multiple - 1U) / multiple) * multiple;
+}
+
+IKRT_INLINE void ikrt_write_u32(uint8_t *p, uint32_t value)
+{
+    p[0] = (uint8_t)value;
+    p[1] = (uint8_t)(value >> 8U);
+    p[2] = (uint8_t)(value >> 16U);
+    p[3] = (uint8_t)(value >> 24U);
 }
 
 /* The nearest of 0 to `last`. */
@@ -185,11 +200,90 @@ IKRT_INLINE uint32_t ikrt_feature_code(const ikrt_feature *feature, uint32_t win
         code = (area << 8U) / (area + contrast);
     } else {
         const uint32_t minus = (ikrt_rectangle_sum(&feature->minus, offset) * feature->weight) >> IKRT_FACTOR_BITS;
-        const uint32_t distance = (area < minus) ? (minus - area) : (area - minus);
+        const uint32_t distance = ikrt_greatest(area, minus) - ikrt_least(area, minus);
         const uint32_t ratio = (distance << 7U) / (distance + contrast);
-        code = (area < minus) ? (127U - ratio) : (128U + ratio);
+        code = 128U + ratio;
+        if (area < minus) {
+            code = 127U - ratio;
+        }
     }
     return code;
 }
+
+#ifdef IKRT_IMAGE_VECTORS
+/* From sums over pairs of columns to sums over cells 2 or 4 wide: uint16 or uint32. */
+IKRT_INLINE ikrt_v ikrt_pairs_to_cells(ikrt_v pairs, uint32_t side)
+{
+    return (side == 2U) ? pairs : ikrt_v_dot_i16(ikrt_v_splat_u16(1U), pairs);
+}
+
+IKRT_INLINE void ikrt_store_cells(uint16_t *sums, ikrt_v cells, uint32_t side)
+{
+    if (side == 2U) {
+        ikrt_v_store(sums, cells);
+    } else {
+        ikrt_v_store_narrowed_u32(sums, cells);
+    }
+}
+
+/* Sums over pairs of columns of `rows` rows: at most 128. */
+IKRT_INLINE ikrt_v ikrt_sum_pairs(const uint8_t *pixels, uint32_t stride, uint32_t rows)
+{
+    ikrt_v sums = ikrt_v_splat_u16(0U);
+    for (uint32_t y = 0U; y < rows; y++) {
+        sums = ikrt_v_add_i16(sums, ikrt_v_add_pairs_u8(ikrt_v_load(&pixels[(size_t)y * stride])));
+    }
+    return sums;
+}
+
+/* Sums for neighbouring windows, as uint32. On the fine grid they are every second entry. */
+IKRT_INLINE ikrt_v ikrt_rectangle_sums(const ikrt_rectangle *rectangle, uint32_t window, uint32_t step)
+{
+    const uint16_t *above = &rectangle->above[window * step];
+    const uint16_t *below = &rectangle->below[window * step];
+    const uint32_t width = rectangle->width;
+    ikrt_v sums;
+    if (step == 1U) {
+        sums = ikrt_v_sub_i16(
+            ikrt_v_add_i16(ikrt_v_load_widened_u16(&below[width]), ikrt_v_load_widened_u16(above)),
+            ikrt_v_add_i16(ikrt_v_load_widened_u16(&above[width]), ikrt_v_load_widened_u16(below)));
+    } else {
+        sums = ikrt_v_sub_i16(ikrt_v_add_i16(ikrt_v_load(&below[width]), ikrt_v_load(above)),
+                              ikrt_v_add_i16(ikrt_v_load(&above[width]), ikrt_v_load(below)));
+        sums = ikrt_v_and(sums, ikrt_v_splat_i32(0xFFFF));
+    }
+    return sums;
+}
+
+IKRT_INLINE ikrt_v ikrt_times_factor(ikrt_v sums, uint32_t factor)
+{
+    const ikrt_v product = ikrt_v_mul_i32(sums, ikrt_v_splat_i32((int32_t)factor));
+    return ikrt_v_shift_right_u32(product, (int32_t)IKRT_FACTOR_BITS);
+}
+
+/* ikrt_feature_code for a vector of windows, as uint32. */
+IKRT_INLINE ikrt_v ikrt_feature_codes(const ikrt_feature *feature, uint32_t window)
+{
+    const ikrt_v area = ikrt_rectangle_sums(&feature->area, window, feature->step);
+    ikrt_v contrast = ikrt_v_splat_i32((int32_t)feature->floor);
+    ikrt_v codes;
+    if (feature->norm.width != 0U) {
+        const ikrt_v norm = ikrt_rectangle_sums(&feature->norm, window, feature->step);
+        contrast = ikrt_v_add_i32(contrast, ikrt_times_factor(norm, feature->gain));
+    }
+    if (feature->minus.width == 0U) {
+        codes = ikrt_v_divide_i32(ikrt_v_shift_left_i32(area, 8), ikrt_v_add_i32(area, contrast));
+    } else {
+        const ikrt_v minus = ikrt_rectangle_sums(&feature->minus, window, feature->step);
+        const ikrt_v difference = ikrt_v_sub_i32(area, ikrt_times_factor(minus, feature->weight));
+        const ikrt_v sign = ikrt_v_shift_right_i32(difference, 31);
+        const ikrt_v distance = ikrt_v_sub_i32(ikrt_v_xor(difference, sign), sign);
+        const ikrt_v ratio =
+            ikrt_v_divide_i32(ikrt_v_shift_left_i32(distance, 7), ikrt_v_add_i32(distance, contrast));
+        codes = ikrt_v_add_i32(ikrt_v_xor(ratio, sign), ikrt_v_splat_i32(128));
+    }
+    return codes;
+}
+#endif
 
 #endif

@@ -4,6 +4,8 @@
 /* Positions are moved right by this many pixels, so that those outside the frame are positive. */
 #define IKRT_POSITION_ORIGIN (4096)
 #define IKRT_NO_ROW (0xFFFFFFFFU)
+#define IKRT_EVEN (0x00FF00FFU)
+#define IKRT_HALVES (0x00800080U)
 
 #define IKRT_START_SEC_CODE
 #include "ikrt_memmap.h"
@@ -57,7 +59,25 @@ static void ikrt_average(const uint8_t *pixels, uint32_t stride, uint32_t octave
                          uint8_t *means)
 {
     const uint32_t side = (uint32_t)1U << octave;
-    for (uint32_t i = 0U; i < count; i++) {
+    uint32_t i = 0U;
+#ifdef IKRT_IMAGE_VECTORS
+    const uint32_t together = IKRT_V_BYTES >> octave;
+    for (; (together != 0U) && ((i + together) <= count); i += together) {
+        uint16_t pairs[IKRT_V_BYTES / 2U];
+        ikrt_v_store(pairs, ikrt_sum_pairs(&pixels[i * side], stride, side));
+        for (uint32_t k = 0U; (octave == 1U) && (k < (IKRT_V_BYTES / 2U)); k++) {
+            means[i + k] = (uint8_t)((pairs[k] + 2U) >> 2U);
+        }
+        for (uint32_t k = 0U; (octave != 1U) && (k < together); k++) {
+            uint32_t sum = (side * side) / 2U;
+            for (uint32_t x = 0U; x < (side / 2U); x++) {
+                sum += pairs[(k * (side / 2U)) + x];
+            }
+            means[i + k] = (uint8_t)(sum >> (2U * octave));
+        }
+    }
+#endif
+    for (; i < count; i++) {
         const uint8_t *square = &pixels[i * side];
         uint32_t sum = (side * side) / 2U;
         for (uint32_t y = 0U; y < side; y++) {
@@ -94,10 +114,65 @@ IKRT_INLINE uint8_t ikrt_mix(uint32_t first, uint32_t second, uint32_t share)
     return (uint8_t)(((first << 8U) + ((second - first) * share) + 128U) >> 8U);
 }
 
+#ifdef IKRT_IMAGE_VECTORS
+/* ikrt_mix on uint16. */
+IKRT_INLINE ikrt_v ikrt_mix_vector(ikrt_v first, ikrt_v second, ikrt_v share)
+{
+    const ikrt_v change = ikrt_v_mul_i16(ikrt_v_sub_i16(second, first), share);
+    const ikrt_v rounded = ikrt_v_shift_right_u16(ikrt_v_add_i16(change, ikrt_v_splat_u16(128U)), 8);
+    return ikrt_v_and(ikrt_v_add_i16(first, rounded), ikrt_v_splat_u16(0xFFU));
+}
+
+/* Eight pixels of a row for each block of a vector, as uint16. The second block's lie 16 further.
+ * With a step under 2, eight pixels come from the 16 bytes that one lookup reaches.
+ */
+IKRT_INLINE ikrt_v ikrt_blend_eight(const uint8_t *blend, uint32_t position, uint32_t step,
+                                    ikrt_v positions, ikrt_v ramp)
+{
+    const ikrt_v bytes = ikrt_v_load_blocks(&blend[position >> 16U],
+                                            &blend[(position + (16U * step)) >> 16U]);
+    const ikrt_v low = ikrt_v_add_i32(ikrt_v_and(positions, ikrt_v_splat_i32(0xFFFF)), ramp);
+    const ikrt_v high = ikrt_v_add_i32(low, ikrt_v_splat_i32(4 * (int32_t)step));
+    const ikrt_v places =
+        ikrt_v_narrow_i32(ikrt_v_shift_right_u32(low, 8), ikrt_v_shift_right_u32(high, 8));
+    const ikrt_v twice = ikrt_v_mul_i16(ikrt_v_shift_right_u16(places, 8), ikrt_v_splat_u16(0x0101U));
+    const ikrt_v pairs = ikrt_v_lookup_u8(bytes, ikrt_v_add_i16(twice, ikrt_v_splat_u16(0x0100U)));
+    const ikrt_v low_byte = ikrt_v_splat_u16(0xFFU);
+    return ikrt_mix_vector(ikrt_v_and(pairs, low_byte), ikrt_v_shift_right_u16(pairs, 8),
+                           ikrt_v_and(places, low_byte));
+}
+#endif
+
 static void ikrt_blend_rows(const uint8_t *upper, const uint8_t *lower, uint32_t share,
                             uint32_t count, uint8_t *blend)
 {
-    for (uint32_t x = 0U; x < count; x++) {
+    uint32_t x = 0U;
+#ifdef IKRT_IMAGE_VECTORS
+    const ikrt_v shares = ikrt_v_splat_u16((uint16_t)share);
+    const ikrt_v zero = ikrt_v_splat_u16(0U);
+    for (; (count >= IKRT_V_BYTES) && (x < count); x += IKRT_V_BYTES) {
+        /* The last vector steps back, so as not to read beyond the frame. */
+        const uint32_t at = ((x + IKRT_V_BYTES) <= count) ? x : (count - IKRT_V_BYTES);
+        const ikrt_v a = ikrt_v_load(&upper[at]);
+        const ikrt_v b = ikrt_v_load(&lower[at]);
+        const ikrt_v low = ikrt_mix_vector(ikrt_v_zip_low_8(a, zero), ikrt_v_zip_low_8(b, zero), shares);
+        const ikrt_v high =
+            ikrt_mix_vector(ikrt_v_zip_high_8(a, zero), ikrt_v_zip_high_8(b, zero), shares);
+        ikrt_v_store(&blend[at], ikrt_v_narrow_i16(low, high));
+    }
+#else
+    /* Four pixels at once: the even and the odd ones each get 16 bits of a word. */
+    const uint32_t rest = 256U - share;
+    for (; (x + 4U) <= count; x += 4U) {
+        const uint32_t a = ikrt_read_u32(&upper[x]);
+        const uint32_t b = ikrt_read_u32(&lower[x]);
+        const uint32_t even = ((a & IKRT_EVEN) * rest) + ((b & IKRT_EVEN) * share) + IKRT_HALVES;
+        const uint32_t odd =
+            (((a >> 8U) & IKRT_EVEN) * rest) + (((b >> 8U) & IKRT_EVEN) * share) + IKRT_HALVES;
+        ikrt_write_u32(&blend[x], ((even >> 8U) & IKRT_EVEN) | (odd & ~IKRT_EVEN));
+    }
+#endif
+    for (; x < count; x++) {
         blend[x] = ikrt_mix(upper[x], lower[x], share);
     }
 }
@@ -108,11 +183,27 @@ static void ikrt_blend_columns(const ikrt_level *level, uint8_t *row)
     const uint32_t step = level->step;
     const uint32_t width = level->width;
     uint32_t position = level->fraction;
+#ifdef IKRT_IMAGE_VECTORS
+    const uint32_t steps[4] = {0U, step, 2U * step, 3U * step};
+    const uint32_t far = position + (16U * step);
+    const uint32_t starts[2][4] = {{position, position, position, position}, {far, far, far, far}};
+    const ikrt_v ramp = ikrt_v_load_table(steps);
+    ikrt_v positions = ikrt_v_load_blocks(starts[0], starts[1]);
+    for (uint32_t x = 0U; x < width; x += IKRT_V_BYTES) {
+        const ikrt_v later = ikrt_v_add_i32(positions, ikrt_v_splat_i32(8 * (int32_t)step));
+        const ikrt_v first = ikrt_blend_eight(blend, position, step, positions, ramp);
+        const ikrt_v second = ikrt_blend_eight(blend, position + (8U * step), step, later, ramp);
+        ikrt_v_store(&row[x], ikrt_v_narrow_i16(first, second));
+        position += IKRT_V_BYTES * step;
+        positions = ikrt_v_add_i32(positions, ikrt_v_splat_i32((int32_t)(IKRT_V_BYTES * step)));
+    }
+#else
     for (uint32_t x = 0U; x < width; x++) {
         const uint8_t *pair = &blend[position >> 16U];
         row[x] = ikrt_mix(pair[0], pair[1], (position >> 8U) & 0xFFU);
         position += step;
     }
+#endif
 }
 
 void ikrt_level_row(ikrt_level *level, int32_t y, uint8_t *row)

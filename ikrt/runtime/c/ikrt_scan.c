@@ -9,7 +9,11 @@
 #define IKRT_BATCH (64U) /* windows scored together */
 
 /* Windows are handled in groups of neighbours: as many as a vector holds, or one. */
+#ifdef IKRT_IMAGE_VECTORS
+#define IKRT_GROUP (IKRT_V_BYTES / 4U)
+#else
 #define IKRT_GROUP (1U)
+#endif
 
 typedef struct {
     uint32_t first;              /* the batch's first window in the row */
@@ -31,7 +35,15 @@ static void ikrt_add_const16(const ikrt_planes *planes, uint32_t index, const ui
     ikrt_locate(planes, index, &feature);
     for (uint32_t group = 0U; group < groups; group++) {
         const uint32_t window = batch->starts[group];
+#ifdef IKRT_IMAGE_VECTORS
+        /* Each bin's number goes to its lane's top byte, so that the entry comes out signed. */
+        const ikrt_v bins = ikrt_v_shift_right_u32(ikrt_feature_codes(&feature, first + window), 4);
+        const ikrt_v found = ikrt_v_lookup_u8(ikrt_v_load_table(table), ikrt_v_shift_left_i32(bins, 24));
+        int32_t *sums = &batch->sums[window];
+        ikrt_v_store(sums, ikrt_v_add_i32(ikrt_v_load(sums), ikrt_v_shift_right_i32(found, 24)));
+#else
         batch->sums[window] += ikrt_const16_term(table, ikrt_feature_code(&feature, first + window));
+#endif
     }
 }
 
@@ -105,7 +117,7 @@ void ikrt_scan_row(const ikrt_planes *planes, const ikrt_model *model, int32_t t
     const int32_t bias = ikrt_read_i32(model->bias);
     ikrt_batch batch;
     for (uint32_t start = 0U; start < windows; start += IKRT_BATCH) {
-        const uint32_t count = ((windows - start) < IKRT_BATCH) ? (windows - start) : IKRT_BATCH;
+        const uint32_t count = ikrt_least(windows - start, IKRT_BATCH);
         batch.first = start;
         batch.groups = ikrt_round_up(count, IKRT_GROUP) / IKRT_GROUP;
         for (uint32_t i = 0U; i < (batch.groups * IKRT_GROUP); i++) {

@@ -43,7 +43,7 @@ uint32_t ikrt_level_bytes(uint32_t width);
 void ikrt_level_start(ikrt_level *level, const ikrt_frame *frame, uint32_t scale, int32_t x,
                       uint32_t width, uint8_t *scratch);
 
-/* Writes level row y. `row` has room for the width, rounded up to a multiple of 16. */
+/* Writes level row y. `row` has room for the width, rounded up to a multiple of 32. */
 void ikrt_level_row(ikrt_level *level, int32_t y, uint8_t *row);
 
 /* Hits: the best windows so far, as a heap with the worst on top. A hit is six uint16, ordered so

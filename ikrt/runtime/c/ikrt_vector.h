@@ -127,8 +127,8 @@ IKRT_INLINE void ikrt_v_store_blocks(void *first, void *second, ikrt_v a)
 /* A hint that an address will be read. It need not be valid. */
 IKRT_INLINE void ikrt_v_prefetch(uintptr_t address)
 {
-    IKRT_V_CHOOSE(_mm_prefetch((const char *)address, _MM_HINT_T1),
-                  __builtin_prefetch((const void *)address, 0, 2), (void)address);
+    IKRT_V_CHOOSE(_mm_prefetch((const char *)address, _MM_HINT_T0),
+                  __builtin_prefetch((const void *)address), (void)address);
 }
 
 /* ---- Constants and bits ---- */
@@ -164,6 +164,13 @@ IKRT_INLINE ikrt_v ikrt_v_shift_right_u16(ikrt_v a, int32_t bits)
     IKRT_V_RETURN(_mm256_srli_epi16(a, bits),
                   IKRT_V_OF(u16, vshlq_u16(IKRT_V_AS(u16, a), vdupq_n_s16((int16_t)-bits))),
                   u16, a.u16[i] >> bits);
+}
+
+/* With AVX2 this multiplies, since shifts compete with lookups for their execution units. */
+IKRT_INLINE ikrt_v ikrt_v_high_nibble_u16(ikrt_v a)
+{
+    IKRT_V_RETURN(_mm256_mulhi_epu16(a, _mm256_set1_epi16(16)),
+                  IKRT_V_OF(u16, vshrq_n_u16(IKRT_V_AS(u16, a), 12)), u16, a.u16[i] >> 12U);
 }
 
 /* mask: 0 or -1 in each 32 bits. */
@@ -407,6 +414,130 @@ IKRT_INLINE ikrt_v ikrt_v_bytes_of_f32(ikrt_v a, ikrt_v b, ikrt_v c, ikrt_v d)
                                            ikrt_v_narrow_i32(IKRT_V_FLOOR(c), IKRT_V_FLOOR(d)));
     return IKRT_V_CHOOSE(
         _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)), bytes, bytes);
+}
+
+/* ---- Pixels and their sums ---- */
+
+IKRT_INLINE ikrt_v ikrt_v_splat_u16(uint16_t x)
+{
+    IKRT_V_RETURN(_mm256_set1_epi16((int16_t)x), IKRT_V_OF(u16, vdupq_n_u16(x)), u16, x);
+}
+
+IKRT_INLINE ikrt_v ikrt_v_or(ikrt_v a, ikrt_v b)
+{
+    IKRT_V_RETURN(_mm256_or_si256(a, b), vorrq_u8(a, b), u32, a.u32[i] | b.u32[i]);
+}
+
+IKRT_INLINE ikrt_v ikrt_v_xor(ikrt_v a, ikrt_v b)
+{
+    IKRT_V_RETURN(_mm256_xor_si256(a, b), veorq_u8(a, b), u32, a.u32[i] ^ b.u32[i]);
+}
+
+/* a - b, or 0 if b is the larger. */
+IKRT_INLINE ikrt_v ikrt_v_excess_u8(ikrt_v a, ikrt_v b)
+{
+    IKRT_V_RETURN(_mm256_subs_epu8(a, b), vqsubq_u8(a, b),
+                  u8, (a.u8[i] > b.u8[i]) ? (a.u8[i] - b.u8[i]) : 0);
+}
+
+IKRT_INLINE ikrt_v ikrt_v_min_u8(ikrt_v a, ikrt_v b)
+{
+    IKRT_V_RETURN(_mm256_min_epu8(a, b), vminq_u8(a, b), u8, (a.u8[i] < b.u8[i]) ? a.u8[i] : b.u8[i]);
+}
+
+/* 255 where a is 0, otherwise 0. */
+IKRT_INLINE ikrt_v ikrt_v_is_zero_u8(ikrt_v a)
+{
+    IKRT_V_RETURN(_mm256_cmpeq_epi8(a, _mm256_setzero_si256()), vceqzq_u8(a),
+                  u8, (a.u8[i] == 0U) ? 255U : 0U);
+}
+
+/* Adds neighbouring bytes into uint16. */
+IKRT_INLINE ikrt_v ikrt_v_add_pairs_u8(ikrt_v a)
+{
+    IKRT_V_RETURN(_mm256_maddubs_epi16(a, ikrt_v_splat_u8(1U)), IKRT_V_OF(u16, vpaddlq_u8(a)),
+                  u16, a.u8[2U * i] + a.u8[(2U * i) + 1U]);
+}
+
+IKRT_INLINE ikrt_v ikrt_v_sub_i16(ikrt_v a, ikrt_v b)
+{
+    IKRT_V_RETURN(_mm256_sub_epi16(a, b), IKRT_V_NEON(vsubq, u16, a, b), u16, a.u16[i] - b.u16[i]);
+}
+
+IKRT_INLINE ikrt_v ikrt_v_mul_i16(ikrt_v a, ikrt_v b)
+{
+    IKRT_V_RETURN(_mm256_mullo_epi16(a, b), IKRT_V_NEON(vmulq, u16, a, b),
+                  u16, (uint32_t)a.u16[i] * b.u16[i]);
+}
+
+IKRT_INLINE ikrt_v ikrt_v_mul_i32(ikrt_v a, ikrt_v b)
+{
+    IKRT_V_RETURN(_mm256_mullo_epi32(a, b), IKRT_V_NEON(vmulq, u32, a, b), u32, a.u32[i] * b.u32[i]);
+}
+
+IKRT_INLINE ikrt_v ikrt_v_shift_right_u32(ikrt_v a, int32_t bits)
+{
+    IKRT_V_RETURN(_mm256_srli_epi32(a, bits),
+                  IKRT_V_OF(u32, vshlq_u32(IKRT_V_AS(u32, a), vdupq_n_s32(-bits))),
+                  u32, a.u32[i] >> bits);
+}
+
+/* a / b of int32, rounded down. Exact for 0 <= a < 2^24 - 1 and 0 < b <= 2^24: the float32 quotient
+ * is then too far from the next integer to round up to it.
+ */
+IKRT_INLINE ikrt_v ikrt_v_divide_i32(ikrt_v a, ikrt_v b)
+{
+    IKRT_V_RETURN(_mm256_cvttps_epi32(_mm256_div_ps(_mm256_cvtepi32_ps(a), _mm256_cvtepi32_ps(b))),
+                  IKRT_V_OF(s32, vcvtq_s32_f32(vdivq_f32(vcvtq_f32_s32(IKRT_V_AS(s32, a)),
+                                                         vcvtq_f32_s32(IKRT_V_AS(s32, b))))),
+                  i32, a.i32[i] / b.i32[i]);
+}
+
+/* The next three span the whole vector, not each block. This one reads uint16 as uint32. */
+IKRT_INLINE ikrt_v ikrt_v_load_widened_u16(const uint16_t *p)
+{
+    IKRT_V_RETURN(_mm256_cvtepu16_epi32(IKRT_V_M128(p)), IKRT_V_OF(u32, vmovl_u16(vld1_u16(p))),
+                  u32, p[i]);
+}
+
+/* Stores uint32 as uint16. They must fit. */
+IKRT_INLINE void ikrt_v_store_narrowed_u32(uint16_t *p, ikrt_v a)
+{
+    IKRT_V_CHOOSE(_mm_storeu_si128((__m128i *)(void *)p,
+                                   _mm_packus_epi32(_mm256_castsi256_si128(a),
+                                                    _mm256_extracti128_si256(a, 1))),
+                  vst1_u16(p, vmovn_u32(IKRT_V_AS(u32, a))),
+                  for (size_t i = 0U; i < 4U; i++) { p[i] = (uint16_t)a.u32[i]; });
+}
+
+/* Each uint16 plus all before it, plus `carry`, which holds one number in every lane. The total of
+ * a is then added to the carry.
+ */
+IKRT_INLINE ikrt_v ikrt_v_running_sum_u16(ikrt_v a, ikrt_v *carry)
+{
+    ikrt_v sums = a;
+    ikrt_v total;
+#if IKRT_V_BYTES == 32U
+    sums = ikrt_v_add_i16(sums, _mm256_slli_si256(sums, 2));
+    sums = ikrt_v_add_i16(sums, _mm256_slli_si256(sums, 4));
+    sums = ikrt_v_add_i16(sums, _mm256_slli_si256(sums, 8));
+    total = _mm256_shuffle_epi8(sums, ikrt_v_splat_u16(0x0F0EU));
+    sums = ikrt_v_add_i16(sums, _mm256_permute2x128_si256(total, total, 0x08));
+    total = ikrt_v_add_i16(total, _mm256_permute2x128_si256(total, total, 0x01));
+#elif IKRT_VECTOR
+    sums = ikrt_v_add_i16(sums, vextq_u8(vdupq_n_u8(0U), sums, 14));
+    sums = ikrt_v_add_i16(sums, vextq_u8(vdupq_n_u8(0U), sums, 12));
+    sums = ikrt_v_add_i16(sums, vextq_u8(vdupq_n_u8(0U), sums, 8));
+    total = IKRT_V_OF(u16, vdupq_laneq_u16(IKRT_V_AS(u16, sums), 7));
+#else
+    for (size_t i = 1U; i < 8U; i++) {
+        sums.u16[i] = (uint16_t)(sums.u16[i] + sums.u16[i - 1U]);
+    }
+    total = ikrt_v_splat_u16(sums.u16[7]);
+#endif
+    sums = ikrt_v_add_i16(sums, *carry);
+    *carry = ikrt_v_add_i16(*carry, total);
+    return sums;
 }
 
 #endif
