@@ -11,7 +11,7 @@ class Kernels:
         layout: int,
         segment_bits: int,
         tables: NDArray[np.uint8],
-        strips: NDArray[np.uint8],
+        strip_tables: NDArray[np.uint8],
         pairs: NDArray[np.uint32],
         bias: NDArray[np.int32],
         n_inputs: int,

@@ -71,24 +71,29 @@ cdef class Kernels:
     cdef bint non_negative, identity, straight
     cdef Py_ssize_t n_inputs, n_features, n_outputs
     cdef const uint8_t[:, :, ::1] tables
-    cdef const uint8_t[::1] strips
+    cdef const uint8_t[:, :, ::1] strip_tables
     cdef const uint32_t[:, :, ::1] pairs
     cdef const int32_t[::1] bias, columns, own_columns
     cdef const uint8_t[::1] kinds
     cdef const float[:, ::1] lines
     cdef const uint32_t[:, ::1] knots
+    cdef Strips strips
 
     def __init__(
-        self, layout, segment_bits, tables, strips, pairs, bias,
+        self, layout, segment_bits, tables, strip_tables, pairs, bias,
         n_inputs, columns, own_columns, kinds, lines, knots, non_negative,
     ):
         self.layout, self.segment_bits = layout, segment_bits
-        self.tables, self.strips, self.pairs, self.bias = tables, strips, pairs, bias
+        self.tables, self.strip_tables, self.pairs, self.bias = tables, strip_tables, pairs, bias
         self.n_outputs, self.n_features = self.tables.shape[0], self.tables.shape[1]
         self.n_inputs, self.columns, self.own_columns = n_inputs, columns, own_columns
         self.kinds, self.lines, self.knots = kinds, lines, knots
         self.non_negative, self.identity = non_negative, not kinds.any()
         self.straight = (kinds < KNOTS).all()
+        self.strips.tables = &self.strip_tables[0, 0, 0]
+        self.strips.pairs = self.strip_tables.shape[1]
+        self.strips.interpolate, self.strips.bias = layout == IKRT_LINEAR16, self.bias[0]
+        self.strips.starts, self.strips.slopes = &self.lines[0, 0], &self.lines[1, 0]
 
     def score_codes(self, codes, out):
         """Write int32 scores of codes."""
@@ -106,7 +111,8 @@ cdef class Kernels:
         # Typed memoryviews would allocate, and take longer than scoring a row does.
         cdef Py_buffer source_buffer, out_buffer
         cdef Matrix source, out
-        cdef bint valid
+        cdef Extremes seen
+        seen.as_signed = seen.as_unsigned = v.splat_i32(0)
         PyObject_GetBuffer(source_array, &source_buffer, PyBUF_RECORDS_RO)
         try:
             PyObject_GetBuffer(out_array, &out_buffer, PyBUF_RECORDS)
@@ -118,11 +124,8 @@ cdef class Kernels:
                 ):
                     raise ValueError("the arrays' types or shapes don't suit this model")
                 with nogil:
-                    if self.layout == IKRT_WIDE:
-                        valid = sweep(<uint16_t *>NULL, self, job, &source, &out)
-                    else:
-                        valid = sweep(<uint8_t *>NULL, self, job, &source, &out)
-                return valid
+                    self.dispatch(job, &source, &out, &seen)
+                return all_valid(&seen, self.non_negative)
             finally:
                 PyBuffer_Release(&out_buffer)
         finally:
@@ -145,33 +148,54 @@ cdef class Kernels:
             )
         return out.type == b"i" and out.columns == self.n_outputs
 
+    cdef void dispatch(
+        self, Job job, const Matrix *source, const Matrix *out, Extremes *seen
+    ) noexcept nogil:
+        """Run the fastest kernel that takes these arrays. Tiles take any."""
+        cdef bint wide = self.layout == IKRT_WIDE, scoring = job != ENCODE
+        cdef bint are_codes = job == SCORE_CODES or (
+            self.identity and not wide and source.type == b"B"
+        )
+        cdef bint packed = (
+            source.columns == self.n_features and source.column_step == source.item_bytes
+        )
+        cdef bint in_strips = packed and not wide and (
+            self.strip_tables.shape[0] > 0 if scoring else self.n_features >= LANES
+        )
+        if packed and are_codes and scoring and (source.rows <= FEW_ROWS or not VECTOR):
+            score_on_board(self, source, out)
+        elif in_strips and are_codes and scoring and source.rows >= STRIP_ROWS:
+            score_strips(<uint8_t *>NULL, &self.strips, source, out, seen)
+        elif in_strips and self.straight and source.type == b"f":
+            run_strips(<float *>NULL, job, &self.strips, source, out, seen)
+        elif in_strips and self.straight and source.type == b"d":
+            run_strips(<double *>NULL, job, &self.strips, source, out, seen)
+        elif wide:
+            run_tiles(<uint16_t *>NULL, self, job, are_codes, source, out, seen)
+        else:
+            run_tiles(<uint8_t *>NULL, self, job, are_codes, source, out, seen)
 
-cdef bint sweep(
-    code_t *type, Kernels model, Job job, const Matrix *source, const Matrix *out
+
+cdef inline void run_strips(
+    const real *type, Job job, const Strips *model, const Matrix *source, const Matrix *out,
+    Extremes *seen,
+) noexcept nogil:
+    if job == ENCODE:
+        encode_strips(type, model, source, out, seen)
+    else:
+        score_strips(type, model, source, out, seen)
+
+
+cdef void run_tiles(
+    code_t *type, Kernels model, Job job, bint are_codes, const Matrix *source, const Matrix *out,
+    Extremes *seen,
 ) noexcept nogil:
     cdef Vector codes[4 * CHUNK]
-    cdef Extremes seen
     cdef Rows rows, out_rows
     cdef Py_ssize_t tile, chunk, row, feature
     cdef int count
     cdef bint gathered = source.columns == model.n_features
     cdef const int32_t *columns = &model.own_columns[0] if gathered else &model.columns[0]
-    cdef bint as_given = job == SCORE_CODES or (
-        code_t is uint8_t and model.identity and source.type == b"B"
-    )
-    seen.as_signed = seen.as_unsigned = v.splat_i32(0)
-    if gathered and source.column_step == source.item_bytes:
-        if as_given and job != ENCODE and (source.rows <= FEW_ROWS or not VECTOR):
-            score_on_board(model, source, out)
-            return True
-        if code_t is uint8_t and model.n_features >= LANES and (job == ENCODE or model.strips.shape[0]):
-            if as_given and job != ENCODE and source.rows >= STRIP_ROWS:
-                score_strips(model, source, out)
-                return True
-            if model.straight and source.type == b"f":
-                return encode_strips(<float *>NULL, model, job, source, out)
-            if model.straight and source.type == b"d":
-                return encode_strips(<double *>NULL, model, job, source, out)
     for tile in range((source.rows + LANES - 1) // LANES):
         row = tile * LANES
         select_rows(source, row, &rows)
@@ -181,74 +205,16 @@ cdef bint sweep(
         for chunk in range(max((model.n_features + CHUNK - 1) // CHUNK, 1)):
             feature = chunk * CHUNK
             count = <int>min(model.n_features - feature, <Py_ssize_t>CHUNK)
-            if as_given:
+            if are_codes:
                 read_codes(type, &rows, &columns[feature], count, codes)
             else:
-                encode_chunk(type, model, source.type, &rows, columns, feature, count, codes, &seen)
-            if job == ENCODE:
-                write_codes(type, &out_rows, feature, count, codes)
-            else:
-                score_chunk(model, feature, count, codes, out, row, rows.count)
-    return all_valid(&seen, model.non_negative)
-
-
-cdef void score_strips(Kernels model, const Matrix *codes, const Matrix *out) noexcept nogil:
-    """The last strip of the rows, and of the columns, overlaps the one before it."""
-    cdef Vector sums[4]
-    cdef Py_ssize_t band, strip, row, column, step = codes.row_step, width = codes.columns
-    cdef const uint8_t *tables = &model.strips[0]
-    cdef const char *rows
-    cdef int q
-    for band in range((codes.rows + STRIP_ROWS - 1) // STRIP_ROWS):
-        row = min(band * STRIP_ROWS, codes.rows - STRIP_ROWS)
-        rows = codes.data + row * step
-        for q in range(4):
-            sums[q] = v.splat_i32(0)
-        for strip in range((width + LANES - 1) // LANES):
-            column = min(strip * LANES, width - LANES)
-            for q in range(STRIP_ROWS * LANES // LINE):
-                v.prefetch(<uintptr_t>rows + STRIP_ROWS * (step + column) + q * LINE)
-            add_strip(
-                &tables[strip * STRIP_TABLES], rows + column, step, model.layout == IKRT_LINEAR16,
-                sums,
-            )
-        write_strip_sums(sums, model.bias[0], out.data + row * out.row_step, out.row_step, 16)
-
-
-cdef bint encode_strips(
-    const real *_, Kernels model, Job job, const Matrix *source, const Matrix *out
-) noexcept nogil:
-    cdef Vector sums[4]
-    cdef Vector codes[STRIP_ROWS]
-    cdef Extremes seen
-    cdef Py_ssize_t band, strip, row, column, n_rows, width = source.columns
-    cdef char *out_rows
-    cdef int q
-    seen.as_signed = seen.as_unsigned = v.splat_i32(0)
-    for q in range(STRIP_ROWS):
-        codes[q] = v.splat_u8(0)
-    for band in range((source.rows + STRIP_ROWS - 1) // STRIP_ROWS):
-        row = band * STRIP_ROWS
-        n_rows = min(source.rows - row, <Py_ssize_t>STRIP_ROWS)
-        out_rows = out.data + row * out.row_step
-        for q in range(4):
-            sums[q] = v.splat_i32(0)
-        for strip in range((width + LANES - 1) // LANES):
-            column = min(strip * LANES, width - LANES)
-            encode_strip(
-                <const real *>(source.data + row * source.row_step) + column, source.row_step,
-                n_rows, &model.lines[0, column], &model.lines[1, column],
-                out_rows + column if job == ENCODE else <char *>codes,
-                out.row_step if job == ENCODE else LANES, &seen,
-            )
+                encode_chunk(type, model, source.type, &rows, columns, feature, count, codes, seen)
             if job != ENCODE:
-                add_strip(
-                    &model.strips[strip * STRIP_TABLES], <char *>codes, LANES,
-                    model.layout == IKRT_LINEAR16, sums,
-                )
-        if job != ENCODE:
-            write_strip_sums(sums, model.bias[0], out_rows, out.row_step, n_rows)
-    return all_valid(&seen, model.non_negative)
+                score_chunk(model, feature, count, codes, out, row, rows.count)
+            elif code_t is uint8_t:
+                write_bytes(&out_rows, feature, count, codes)
+            else:
+                write_uint16(&out_rows, feature, count, codes)
 
 
 cdef void score_on_board(Kernels model, const Matrix *codes, const Matrix *out) noexcept nogil:
@@ -279,25 +245,12 @@ cdef inline void read_codes(
         read_numbers(<uint16_t *>NULL, rows, columns, count, codes)
 
 
-cdef inline void write_codes(
-    code_t *_, const Rows *rows, Py_ssize_t column, int count, const Vector *codes
-) noexcept nogil:
-    cdef int32_t values[LANES]
-    cdef int i, r
-    if code_t is uint8_t:
-        write_bytes(rows, column, count, codes)
-    else:
-        for i in range(count):
-            in_row_order(&codes[4 * i], values)
-            for r in range(rows.count):
-                (<uint16_t *>rows.at[r])[column + i] = <uint16_t>values[r]
-
-
 cdef void encode_chunk(
     code_t *type, Kernels model, char source_type, const Rows *rows, const int32_t *columns,
     Py_ssize_t first, int count, Vector *codes, Extremes *seen,
 ) noexcept nogil:
     cdef Vector values[4 * GROUP]
+    cdef Vector segments[4 * GROUP]
     cdef Extremes extremes = seen[0]
     cdef const uint8_t *kinds = &model.kinds[first]
     cdef const float *starts = &model.lines[0, first]
@@ -308,11 +261,14 @@ cdef void encode_chunk(
         start = group * GROUP
         size = min(count - start, <int>GROUP)
         read_floats(source_type, rows, &columns[first + start], size, values)
-        for i in range(start, start + size):
-            watch(&extremes, &values[4 * (i - start)])
+        for i in range(size):
+            watch(&extremes, &values[4 * i])
+        if not model.straight:
+            search_knots(&kinds[start], &knots[start], size, values, segments)
+        for i in range(size):
             encode_feature(
-                type, &values[4 * (i - start)], kinds[i], starts[i], slopes[i], &knots[i],
-                &codes[vectors * i],
+                type, &values[4 * i], &segments[4 * i], kinds[start + i], starts[start + i],
+                slopes[start + i], &codes[vectors * (start + i)],
             )
     seen[0] = extremes
 

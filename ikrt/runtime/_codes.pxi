@@ -44,56 +44,78 @@ cdef inline bint all_valid(const Extremes *seen, bint non_negative) noexcept nog
     return True
 
 
-cdef inline Vector rise(
-    code_t *_, Vector x, Vector start, Vector slope, float top
+cdef inline Vector find_eighth(Vector x, const Knots *knots) noexcept nogil:
+    """Minus the index of the pair of segments in which each value lies."""
+    cdef Vector at = v.at_least_f32(x, v.splat_f32(knots.quarters[0]))
+    at = v.add_i32(at, v.at_least_f32(x, v.splat_f32(knots.quarters[1])))
+    at = v.add_i32(at, v.at_least_f32(x, v.splat_f32(knots.quarters[2])))
+    return v.add_i32(v.add_i32(at, at), v.at_least_f32(x, v.pick_of_4(knots.eighths, at)))
+
+
+cdef inline Vector choose_segment(
+    Vector x, Vector eighth, const Knots *knots, Vector *start, Vector *slope
 ) noexcept nogil:
-    cdef Vector p = v.mul_f32(v.sub_f32(x, start), slope)
-    if code_t is uint16_t:
-        p = v.mul_f32(p, v.splat_f32(256))
-    return v.floor_f32(p, v.splat_f32(top))
+    """Return minus the index of each value's segment, and give its first knot and its slope."""
+    cdef Vector middle = v.pick_of_8(knots.starts[1], eighth), second = v.at_least_f32(x, middle)
+    start[0] = v.select_32(second, middle, v.pick_of_8(knots.starts[0], eighth))
+    slope[0] = v.select_32(
+        second, v.pick_of_8(knots.slopes[1], eighth), v.pick_of_8(knots.slopes[0], eighth)
+    )
+    return v.add_i32(v.add_i32(eighth, eighth), second)
 
 
 cdef inline Vector find_segment(
     Vector x, const Knots *knots, Vector *start, Vector *slope
 ) noexcept nogil:
-    """Return minus the index of each value's segment, and give its first knot and its slope."""
-    cdef Vector at, middle, second
-    at = v.at_least_f32(x, v.splat_f32(knots.quarters[0]))
-    at = v.add_i32(at, v.at_least_f32(x, v.splat_f32(knots.quarters[1])))
-    at = v.add_i32(at, v.at_least_f32(x, v.splat_f32(knots.quarters[2])))
-    at = v.add_i32(v.add_i32(at, at), v.at_least_f32(x, v.pick_of_4(knots.eighths, at)))
-    middle = v.pick_of_8(knots.starts[1], at)
-    second = v.at_least_f32(x, middle)
-    start[0] = v.select_32(second, middle, v.pick_of_8(knots.starts[0], at))
-    slope[0] = v.select_32(
-        second, v.pick_of_8(knots.slopes[1], at), v.pick_of_8(knots.slopes[0], at)
-    )
-    return v.add_i32(v.add_i32(at, at), second)
+    return choose_segment(x, find_eighth(x, knots), knots, start, slope)
 
 
-cdef inline Vector knots_code(code_t *type, Vector x, const Knots *knots) noexcept nogil:
-    cdef int bits = 8 * (sizeof(code_t) - 1)
+cdef inline void search_knots(
+    const uint8_t *kinds, const Knots *knots, int count, Vector *x, Vector *segments
+) noexcept nogil:
+    """For the features with knots, turn x[count][4] into the rise within its segment.
+
+    Each step waits for the one before it. In short passes, the CPU overlaps more features.
+    """
     cdef Vector start, slope
-    cdef Vector below = v.shift_left_i32(find_segment(x, knots, &start, &slope), 4 + bits)
-    return v.sub_i32(rise(type, x, start, slope, 16 << bits), below)
+    cdef int i, q
+    for i in range(count):
+        if kinds[i] == KNOTS:
+            for q in range(4):
+                segments[4 * i + q] = find_eighth(x[4 * i + q], &knots[i])
+    for i in range(count):
+        if kinds[i] == KNOTS:
+            for q in range(4):
+                segments[4 * i + q] = choose_segment(
+                    x[4 * i + q], segments[4 * i + q], &knots[i], &start, &slope
+                )
+                x[4 * i + q] = v.mul_f32(v.sub_f32(x[4 * i + q], start), slope)
+
+
+cdef inline Vector floor_rise(code_t *_, Vector rise, float top) noexcept nogil:
+    if code_t is uint16_t:
+        rise = v.mul_f32(rise, v.splat_f32(256))
+    return v.floor_f32(rise, v.splat_f32(top))
 
 
 cdef inline void encode_feature(
-    code_t *type, const Vector *x, uint8_t kind, float start, float slope, const Knots *knots,
+    code_t *type, const Vector *x, const Vector *segments, uint8_t kind, float start, float slope,
     Vector *out,
 ) noexcept nogil:
-    """Write one vector of bytes or, for wide codes, four of int32."""
+    """After search_knots, write one vector of bytes or, for wide codes, four of int32."""
     cdef int bits = 8 * (sizeof(code_t) - 1), last = (256 << bits) - 1, q
     cdef Vector c[4]
     if kind < KNOTS:
         for q in range(4):
-            c[q] = rise(type, x[q], v.splat_f32(start), v.splat_f32(slope), last)
+            c[q] = v.mul_f32(v.sub_f32(x[q], v.splat_f32(start)), v.splat_f32(slope))
+            c[q] = floor_rise(type, c[q], last)
     elif kind == STEP:
         for q in range(4):
             c[q] = v.bit_and(v.at_least_f32(x[q], v.splat_f32(start)), v.splat_i32(255 << bits))
     else:
         for q in range(4):
-            c[q] = knots_code(type, x[q], knots)
+            c[q] = floor_rise(type, x[q], 16 << bits)
+            c[q] = v.sub_i32(c[q], v.shift_left_i32(segments[q], 4 + bits))
             if code_t is uint16_t:
                 c[q] = v.min_i32(c[q], v.splat_i32(last))
     if code_t is uint8_t:

@@ -62,17 +62,17 @@ cdef inline void sum_wide(
 ) noexcept nogil:
     """pairs[feature][segment] holds the left knot in its low half and the right in its high."""
     cdef int shift = 16 - segment_bits, i, q
-    cdef Vector totals[4]
-    cdef Vector segment, knots
+    cdef Vector code, knots, total
     for q in range(4):
-        totals[q] = sums[q]
-    for i in range(count):
-        for q in range(4):
-            segment = v.shift_right_i32(codes[4 * i + q], shift)
-            if segment_bits == 4:
-                knots = v.pick_of_16(&pairs[16 * i], segment)
-            else:
-                knots = v.gather_32(&pairs[i << segment_bits], segment)
-            totals[q] = v.add_i32(totals[q], wide_term(codes[4 * i + q], knots, shift))
-    for q in range(4):
-        sums[q] = totals[q]
+        total = sums[q]
+        if segment_bits == 4:
+            for i in range(count):
+                code = codes[4 * i + q]
+                knots = v.pick_of_16(&pairs[16 * i], v.shift_right_i32(code, 12))
+                total = v.add_i32(total, wide_term(code, knots, 12))
+        else:
+            for i in range(count):
+                code = codes[4 * i + q]
+                knots = v.gather_32(&pairs[i << segment_bits], v.shift_right_i32(code, shift))
+                total = v.add_i32(total, wide_term(code, knots, shift))
+        sums[q] = total

@@ -46,15 +46,18 @@ cdef inline void in_row_order(const Vector *numbers, int32_t *out) noexcept nogi
         v.store_blocks(&out[4 * q], &out[4 * q + SECOND], numbers[q])
 
 
+cdef inline void prefetch_lines(uintptr_t address, int size) noexcept nogil:
+    cdef int line
+    for line in range(size // LINE):
+        v.prefetch(address + line * LINE)
+
+
 cdef inline void prefetch_rows(const Rows *rows, Py_ssize_t offset, int size) noexcept nogil:
     """Fetch as much of the next tile as `size` bytes of each row, in address order.
 
     The hardware doesn't follow LANES rows at once.
     """
-    cdef uintptr_t next = <uintptr_t>rows.at[0] + LANES * (rows.row_step + offset)
-    cdef int line
-    for line in range(LANES * size // LINE):
-        v.prefetch(next + line * LINE)
+    prefetch_lines(<uintptr_t>rows.at[0] + LANES * (rows.row_step + offset), LANES * size)
 
 
 cdef inline void transpose_4(
@@ -155,6 +158,35 @@ cdef void write_bytes(
             )
 
 
+cdef inline Vector low_16(Vector a) noexcept nogil:
+    return v.shift_right_i32(v.shift_left_i32(a, 16), 16)
+
+
+cdef void write_uint16(
+    const Rows *rows, Py_ssize_t column, int count, const Vector *tile
+) noexcept nogil:
+    """Likewise, from tile[count][4] of int32."""
+    cdef int32_t values[LANES]
+    cdef Vector turned[8]
+    cdef const Vector *t
+    cdef int start, i, q, r
+    for start in range(0, count - 7, 8):
+        for q in range(4):
+            t = &tile[4 * start + q]
+            transpose_4(t[0], t[4], t[8], t[12], turned, 1)
+            transpose_4(t[16], t[20], t[24], t[28], &turned[4], 1)
+            for i in range(4):
+                v.store_blocks(
+                    <uint16_t *>rows.at[4 * q + i] + column + start,
+                    <uint16_t *>rows.at[4 * q + i + SECOND] + column + start,
+                    v.narrow_i32(low_16(turned[i]), low_16(turned[4 + i])),
+                )
+    for i in range(count & ~7, count):
+        in_row_order(&tile[4 * i], values)
+        for r in range(rows.count):
+            (<uint16_t *>rows.at[r])[column + i] = <uint16_t>values[r]
+
+
 cdef inline void bytes_to_floats(Vector a, Vector *out) noexcept nogil:
     cdef Vector low = v.zip_low_8(a, a), high = v.zip_high_8(a, a)
     cdef int q
@@ -187,8 +219,7 @@ cdef inline void read_number_column(
     cdef number gathered[LANES]
     cdef int i
     if rows.row_step == sizeof(number) and rows.count == LANES:
-        for i in range(LANES * <int>sizeof(number) // LINE):
-            v.prefetch(<uintptr_t>values + 2 * LANES * sizeof(number) + i * LINE)
+        prefetch_lines(<uintptr_t>&values[2 * LANES], LANES * sizeof(number))
     else:
         for i in range(LANES):
             gathered[i] = (<number *>(rows.at[i] + offset))[0]

@@ -132,11 +132,12 @@ def _strip_tables(tables: NDArray[Any]) -> NDArray[np.uint8]:
     """The tables as _strips.pxi reads them, or none if it can't take this model."""
     lanes, (outputs, features, _) = _classifier.VECTOR_BYTES, tables.shape
     if outputs > 1 or tables.itemsize > 1 or features < lanes or sys.byteorder == "big":
-        return np.empty(0, np.uint8)
+        return np.empty((0, 0, 0), np.uint8)
     # The last strip starts early, and has zero tables for the features that it meets again.
     padded = np.insert(tables[0], [features - features % lanes] * (-features % lanes), 0, axis=0)
     sides = np.stack([padded[:, :16], padded[:, -16:]], axis=1).view(np.uint8)
-    return _aligned(sides.reshape(-1, lanes // 16, 16, 2, 16).transpose(0, 2, 3, 1, 4).ravel())
+    strips = sides.reshape(-1, lanes // 16, 16, 2, 16).transpose(0, 2, 3, 1, 4)
+    return _aligned(strips.reshape(-1, 8, 4 * lanes))
 
 
 def _knot_pairs(tables: NDArray[Any]) -> NDArray[np.uint32]:

@@ -25,6 +25,7 @@ cdef extern from "ikrt_vector.h" nogil:
     Vector bit_and "ikrt_v_and"(Vector, Vector)
     Vector high_nibble_u8 "ikrt_v_high_nibble_u8"(Vector)
     Vector shift_right_u16 "ikrt_v_shift_right_u16"(Vector, int32_t)
+    Vector high_nibble_u16 "ikrt_v_high_nibble_u16"(Vector)
     Vector select_32 "ikrt_v_select_32"(Vector, Vector, Vector)
     Vector shift_left_i32 "ikrt_v_shift_left_i32"(Vector, int32_t)
     Vector shift_right_i32 "ikrt_v_shift_right_i32"(Vector, int32_t)

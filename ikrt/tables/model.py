@@ -13,6 +13,7 @@ from ikrt.atomic import StrPath, write_file
 from ikrt.errors import InputError
 from ikrt.runtime.classifier import Classifier, InvalidValueError
 from ikrt.tables import blob, model_file
+from ikrt.tables.detector import Detector, as_frame
 from ikrt.tables.fixed_model import FixedModel, Layout
 from ikrt.tables.float_model import FloatModel
 from ikrt.tables.model_inputs import (
@@ -133,6 +134,51 @@ class Model:
         margins = self.float_decision_function(X)
         return self.classes.take(margins.argmax(axis=-1) if len(self.classes) > 2 else margins > 0)
 
+    @cached_property
+    def detector(self) -> Detector:
+        """The search behind `detect`, with the board's own settings and units."""
+        return Detector(self.fixed, self._blob)
+
+    @property
+    def window_size(self) -> tuple[int, int]:
+        """A detector's window, as width and height in pixels."""
+        return self.detector.window_size
+
+    @property
+    def object_size(self) -> tuple[int, int]:
+        """The width and height of the object in the middle of that window."""
+        return self.detector.object_size
+
+    def detect(
+        self,
+        frame: ArrayLike,
+        min_height: int | None = None,
+        max_height: int | None = None,
+        threshold: float | None = None,
+        roi: tuple[int, int, int, int] | None = None,
+        scale_step: float | None = None,
+    ) -> NDArray[np.float64]:
+        """Find objects in a frame: rows of x, y, width, height and score, best first.
+
+        Heights are the object's, in frame pixels, and roi is x, y, width and height. Scores and
+        the threshold are in margin units, with 0 at the model's own operating point.
+        """
+        grey = as_frame(frame)
+        search = self.detector.search(
+            grey.shape, min_height, max_height, threshold, roi, scale_step
+        )
+        return self.detector.detect(grey, search)
+
+    def float_detect(self, frame: ArrayLike, *args: Any, **kwargs: Any) -> NDArray[np.float64]:
+        """`detect` as it was before rounding. It takes the same arguments."""
+        grey = as_frame(frame)
+        search = self.detector.search(grey.shape, *args, **kwargs)
+        return self.detector.float_detect(grey, search, self._compact_float_model)
+
+    def window_scores(self, frame: ArrayLike, scale_step: float = 1.2) -> NDArray[np.float64]:
+        """Margins of all windows wholly inside the frame, best first; -inf if rejected early."""
+        return self.detector.window_scores(as_frame(frame), scale_step)
+
     def with_threshold(self, margin: float) -> "Model":
         """A copy that predicts the second class above this margin. The tables stay as they are."""
         if len(self.classes) > 2:
@@ -211,7 +257,7 @@ class Model:
         return self._apply(decide, X)
 
     def _apply_to_values(self, function: RowFunction, X: Any) -> NDArray[Any]:
-        """Apply a function to blocks of the values that the features read, once they are checked."""
+        """Apply a function to the values that the features read, in checked blocks."""
 
         def of_values(rows: NDArray[Any]) -> NDArray[Any]:
             results = []
