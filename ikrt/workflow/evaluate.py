@@ -57,8 +57,8 @@ def evaluate(
         )
     if isinstance(samples, Crops):
         margins = imap(partial(_margins_of_crops, model), samples.parts(), "evaluating")
-    else:
-        margins = imap(model.decision_function, row_batches(samples), "evaluating")
+    else:  # the runtime spreads rows over the cores by itself
+        margins = map(model.decision_function, row_batches(samples))
     report = ClassReport.from_batches(model.classes, truth, margins)
     if plots is not None:
         _plot(report, samples, Path(plots))
