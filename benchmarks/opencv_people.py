@@ -32,7 +32,7 @@ class OpenCvPeople:
 
     def __init__(self) -> None:
         self.hog = cv2.HOGDescriptor()
-        self.hog.setSVMDetector(cv2.HOGDescriptor.getDefaultPeopleDetector())
+        self.hog.setSVMDetector(np.array(cv2.HOGDescriptor.getDefaultPeopleDetector()))
 
     def window_scores(self, frame: Pixels, scale_step: float = 1.2) -> NDArray[np.float64]:
         """The margin of every unpadded window, at every scale."""
@@ -56,14 +56,16 @@ class OpenCvPeople:
             for corner, score in zip(*self.hog.detect(level, lowest, STRIDE, PADDING), strict=True)
         ]
         found = np.reshape(rows, (-1, 5))
-        kept = cv2.dnn.NMSBoxes(found[:, :4], found[:, 4] - lowest, 0, MAX_OVERLAP)
+        kept = cv2.dnn.NMSBoxes(
+            found[:, :4].tolist(), (found[:, 4] - lowest).tolist(), 0, MAX_OVERLAP
+        )
         return found[np.array(kept, int)]
 
-    def _pyramid(self, frame: Pixels, zoom: float, scale_step: float) -> Iterator[Pixels]:
-        frame = cv2.resize(frame, None, fx=zoom, fy=zoom)
-        size = np.array(frame.shape[::-1], float)
+    def _pyramid(self, frame: Pixels, zoom: float, scale_step: float) -> Iterator[np.ndarray]:
+        base = cv2.resize(frame, None, fx=zoom, fy=zoom)
+        size = np.array(base.shape[::-1], float)
         while (np.rint(size) >= self.window_size).all():
-            yield cv2.resize(frame, np.rint(size).astype(int), interpolation=cv2.INTER_LINEAR_EXACT)
+            yield cv2.resize(base, np.rint(size).astype(int), interpolation=cv2.INTER_LINEAR_EXACT)
             size /= scale_step
 
 

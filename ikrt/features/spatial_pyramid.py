@@ -1,19 +1,22 @@
 """The "weak features" of Lazebnik, Schmid and Ponce's spatial pyramid, as Maji et al. use them."""
 
 from collections.abc import Iterable
+from itertools import groupby, islice
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
 from ikrt.errors import InputError
+from ikrt.features.cell_descriptor import Floats
 from ikrt.features.oriented_edges import ORIENTATIONS, as_image, pool_edges
 from ikrt.progress import track
 
 SCALES = 2
 MAX_LEVELS = 6
+_BATCH_PIXELS = 1 << 16  # small images of one size share the cost of the calls
 
 
 class SpatialPyramid(TransformerMixin, BaseEstimator):
@@ -30,7 +33,7 @@ class SpatialPyramid(TransformerMixin, BaseEstimator):
             gives about half its height.
     """
 
-    def __init__(self, levels: int = 4, threshold: float = 2.0):
+    def __init__(self, levels: int = 4, threshold: float = 12.0):
         self.levels = levels
         self.threshold = threshold
 
@@ -42,38 +45,40 @@ class SpatialPyramid(TransformerMixin, BaseEstimator):
     def fit(self, X: Iterable[ArrayLike], y: object = None) -> Self:
         return self
 
-    def transform(self, X: Iterable[ArrayLike]) -> NDArray[np.float32]:
+    def transform(self, X: Iterable[ArrayLike]) -> Floats:
         if self.levels not in range(1, MAX_LEVELS + 1) or not self.threshold > 0:
             raise InputError(f"levels must be 1 to {MAX_LEVELS}, and the threshold above 0")
-        rows = [
-            self._describe(as_image(image, f"image {index}"))
-            for index, image in enumerate(track(X, "Describing"))
-        ]
+        images = (as_image(image, f"image {i}") for i, image in enumerate(track(X, "Describing")))
         columns = SCALES * ORIENTATIONS * (4**self.levels - 1) // 3
-        return np.array(rows, np.float32).reshape(-1, columns)
+        rows = [np.empty((0, columns), np.float32)]
+        for (height, width), alike in groupby(images, np.shape):
+            while batch := list(islice(alike, 1 + _BATCH_PIXELS // (height * width))):
+                rows.append(self._describe(np.array(batch)))
+        return np.concatenate(rows)
 
-    def _describe(self, image: NDArray[np.float32]) -> NDArray[np.float32]:
+    def _describe(self, images: Floats) -> Floats:
         # A point of the half-size image stands for twice the length of edge.
-        counts = np.concatenate([self._count(image), 2 * self._count(_halve(image))], axis=-1)
+        counts = np.concatenate([self._count(images), 2 * self._count(_halve(images))], axis=-1)
         levels = []
         for level in reversed(range(self.levels)):
-            levels.append(counts.ravel() / 2 ** (self.levels - max(level, 1)))
+            levels.append(counts.reshape(len(images), -1) / 2 ** (self.levels - max(level, 1)))
             if level:
                 counts = _sum_quads(counts)
-        row = np.concatenate(levels[::-1])
-        return (row / (row.sum() or 1)).astype(np.float32)
+        rows = np.hstack(levels[::-1])
+        totals = rows.sum(axis=1, keepdims=True)
+        return np.divide(rows, totals, out=rows, where=totals > 0)
 
-    def _count(self, image: NDArray[np.float32]) -> NDArray[np.float32]:
+    def _count(self, images: Floats) -> Floats:
         cells = 2 ** (self.levels - 1)
-        rows, columns = (np.arange(cells + 1) * side // cells for side in image.shape)
-        return pool_edges(image[None], rows, columns, self.threshold)[0]
+        rows, columns = (np.arange(cells + 1) * side // cells for side in images.shape[1:])
+        return pool_edges(images, rows, columns, self.threshold)
 
 
-def _sum_quads(grid: NDArray[np.float32]) -> NDArray[np.float32]:
-    pairs = grid[::2] + grid[1::2]
-    return pairs[:, ::2] + pairs[:, 1::2]
+def _sum_quads(grids: Floats) -> Floats:
+    pairs = grids[:, ::2] + grids[:, 1::2]
+    return pairs[:, :, ::2] + pairs[:, :, 1::2]
 
 
-def _halve(image: NDArray[np.float32]) -> NDArray[np.float32]:
-    odd = [(0, side % 2) for side in image.shape]
-    return _sum_quads(np.pad(image, odd, "edge")) / 4
+def _halve(images: Floats) -> Floats:
+    odd = [(0, side % 2) for side in images.shape[1:]]
+    return _sum_quads(np.pad(images, [(0, 0), *odd], "edge") / np.float32(4))

@@ -94,9 +94,11 @@ class Det:
 
     def _threshold(self, fppw: float, frame_weights: Floats) -> float:
         allowed = false_alarms_allowed(fppw, float(frame_weights @ self.frame_windows))
-        rank = np.searchsorted(np.cumsum(frame_weights[self.negative_frames]), allowed, "right")
-        if rank < len(self.negatives):
-            return float(self.negatives[rank])
+        # The answer nearly always lies near the top, and a bootstrap asks thousands of times.
+        for frames in (self.negative_frames[: 2 * allowed + 100], self.negative_frames):
+            rank = np.searchsorted(np.cumsum(frame_weights[frames]), allowed, "right")
+            if rank < len(frames):
+                return float(self.negatives[rank])
         return float(self.negatives[-1]) if self.truncated else -np.inf
 
     def miss_rate(self, fppw: float) -> float:

@@ -27,6 +27,12 @@ def test_images_of_any_size():
     assert rows.sum(axis=1) == pytest.approx([1, 1, 0])
 
 
+def test_a_row_does_not_depend_on_the_other_images():
+    images = [*noise(3, 40, 61, 45), noise(4, 9, 9)]
+    alone = [SpatialPyramid().transform([image])[0] for image in images]
+    np.testing.assert_array_equal(SpatialPyramid().transform(iter(images)), alone)
+
+
 @pytest.mark.parametrize(
     ("options", "image", "message"),
     [

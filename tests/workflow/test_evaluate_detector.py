@@ -141,13 +141,19 @@ def test_bad_input_is_named(windows, frames):
 
 
 def test_voc_coco_and_yolo_give_the_same_evaluation(data_dir, tmp_path):
-    from benchmarks.opencv_people import OpenCvPeople
+    class OneGuess:
+        """Names the rider of one sample, whatever the image."""
+
+        classes, object_size = np.array(["background", "person"]), (40, 96)
+
+        def detect(self, frame, min_height, threshold):
+            return np.array([[285, 85, 75, 180, 1.0]])
 
     samples, results = data_dir / "samples" / "boxes", []
     for name in ("voc", "coco.json", "yolo"):
         shutil.copytree(samples / "images", tmp_path / name / "images")
         copy = shutil.copytree if (samples / name).is_dir() else shutil.copy
         copy(samples / name, tmp_path / name / name)
-        results.append(evaluate_detector(OpenCvPeople(), load(tmp_path / name)).to_dict())
+        results.append(evaluate_detector(OneGuess(), load(tmp_path / name)).to_dict())
     assert results[0] == results[1] == results[2]
     assert results[0]["average_precision"] > 0
