@@ -14,7 +14,7 @@ import ikrt
 from ikrt.datasets.load import load
 from ikrt.features.edge_energy import EdgeEnergy
 
-TIMED_ROWS = 2000
+TIMED_ROWS = 10_000
 
 
 class OpenCvSvm:
@@ -74,7 +74,8 @@ def test_training(benchmark, daimler, who):
 def time_scoring(benchmark, function, rows, **info):
     benchmark.group = f"kernel SVM scores, Daimler {TIMED_ROWS:,} x 656"
     benchmark.extra_info.update(info)
-    benchmark.pedantic(function, (rows,), rounds=5, warmup_rounds=1)
+    slow = info["who"] in ("OpenCV SVM_INTER", "ikrt standard")
+    benchmark.pedantic(function, (rows,), rounds=1 if slow else 20)
 
 
 def test_opencv(benchmark, daimler):

@@ -14,10 +14,12 @@ class Pairing(IntEnum):
 def kernel_matrix(
     kind: Pairing, X: NDArray[np.float64], panels: NDArray[np.float64], out: NDArray[np.float64]
 ) -> None: ...
+def make_guides(values: NDArray[np.float64], guides: NDArray[np.uint16]) -> None: ...
 def add_sorted(
     X: NDArray[np.floating],
     values: NDArray[np.float64],
     heights: NDArray[np.float64],
+    guides: NDArray[np.uint16],
     first_slope: float,
     strip: NDArray[np.float64],
     out: NDArray[np.float64],

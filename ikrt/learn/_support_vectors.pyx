@@ -3,7 +3,7 @@
 from cpython.exc cimport PyErr_CheckSignals
 from libc.float cimport DBL_MIN
 from libc.math cimport log2
-from libc.stdint cimport uintptr_t
+from libc.stdint cimport uint16_t, uintptr_t
 
 from ikrt.runtime cimport vector as v
 
@@ -61,8 +61,7 @@ cdef inline void meet_panel(
         totals[k] = 0
     for j in range(0, columns, 2):
         for q in range(QUAD):
-            first[q] = rows[q][j]
-            second[q] = rows[q][j + 1] if j + 1 < columns else 0  # k(0, 0) is 0
+            first[q], second[q] = rows[q][j], rows[q][j + 1]
         for k in range(PANEL):
             y, z = panel[k], panel[PANEL + k]
             for q in range(QUAD):
@@ -77,8 +76,7 @@ def kernel_matrix(
 ):
     """out[i, l] = K(X[i], Z[l]).
 
-    panels (panels, columns, PANEL_ROWS) holds Z, with zeros to fill the last panel and to make the
-    columns even.
+    panels (panels, columns, PANEL_ROWS) holds Z, padded. The number of columns is even.
     """
     cdef Py_ssize_t band, p, i, q, k, count = X.shape[0], columns = X.shape[1], work = 0
     cdef double totals[QUAD * PANEL]
@@ -103,35 +101,67 @@ def kernel_matrix(
                     check_signals(&work, 32 * columns)
 
 
-cdef inline void search(
-    const double* values, Py_ssize_t count, const double* x, Py_ssize_t* found
+# A column's range is cut into as many equal buckets as it has values, and its guide says where
+# each bucket starts. That leaves a few steps of a binary search, and all log m at worst.
+cdef inline double bucket_scale(const double* values, Py_ssize_t count) noexcept nogil:
+    return count / max(values[count - 1] - values[0], 1e-300)
+
+
+cdef inline Py_ssize_t bucket_of(
+    double x, double lowest, double scale, double last
 ) noexcept nogil:
-    """For each x, the last of the sorted values that is at most x, or the first. No branches."""
-    cdef const double* at[SEARCHES]
-    cdef Py_ssize_t k, half
+    cdef double position = (x - lowest) * scale
+    position = position if position < last else last
+    return max(<Py_ssize_t>(position if position > -last else -last), 0)
+
+
+def make_guides(const double[:, ::1] values, uint16_t[:, ::1] guides):
+    """guides (columns, values + 1): the last value in an earlier bucket, or equal to the first."""
+    cdef Py_ssize_t j, bucket, r, count = values.shape[1]
+    cdef double scale
+    for j in range(values.shape[0]):
+        r, scale = 0, bucket_scale(&values[j, 0], count)
+        for bucket in range(count + 1):
+            while r + 1 < count and (
+                values[j, r + 1] == values[j, 0]
+                or bucket_of(values[j, r + 1], values[j, 0], scale, count - 1) < bucket
+            ):
+                r += 1
+            guides[j, bucket] = r
+
+
+cdef inline void search(
+    const double* values, const uint16_t* guide, Py_ssize_t count, double scale, const double* x,
+    Py_ssize_t* found,
+) noexcept nogil:
+    """For each x, the last of the sorted values that is at most x, or else equal to the first."""
+    cdef Py_ssize_t k, bucket, half, span = 1
     for k in range(SEARCHES):
-        at[k] = values
-    while count > 1:
-        half = count >> 1
+        bucket = bucket_of(x[k], values[0], scale, count - 1)
+        found[k] = guide[bucket]
+        span = max(span, guide[bucket + 1] - found[k] + 1)
+    for k in range(SEARCHES):
+        found[k] = min(found[k], count - span)
+    while span > 1:
+        half = span >> 1
         for k in range(SEARCHES):
-            at[k] += half & -<Py_ssize_t>(at[k][half] <= x[k])
-        count -= half
-    for k in range(SEARCHES):
-        found[k] = at[k] - values
+            found[k] += half & -<Py_ssize_t>(values[found[k] + half] <= x[k])  # no branch to miss
+        span -= half
 
 
 cdef void add_curve(
     const double* x, Py_ssize_t rows, const double* values, const double* heights,
-    Py_ssize_t count, double first_slope, double* out,
+    const uint16_t* guide, Py_ssize_t count, double first_slope, double* out,
 ) noexcept nogil:
     cdef Py_ssize_t found[SEARCHES]
     cdef Py_ssize_t group, k, r
-    cdef double slope
+    cdef double slope, scale = bucket_scale(values, count)
     for group in range((rows + SEARCHES - 1) // SEARCHES):
         if 8 * group < count:  # a line of the next column's curve, which follows in memory
             v.prefetch(<uintptr_t>(values + count + 8 * group))
             v.prefetch(<uintptr_t>(heights + count + 8 * group))
-        search(values, count, x, found)
+            v.prefetch(<uintptr_t>(guide + count + 8 * group))
+        search(values, guide, count, scale, x, found)
         for k in range(min(<Py_ssize_t>SEARCHES, rows - group * SEARCHES)):
             r = found[k]
             if x[k] < values[0]:
@@ -147,7 +177,7 @@ cdef void add_curve(
 
 def add_sorted(
     const real[:, :] X, const double[:, ::1] values, const double[:, ::1] heights,
-    double first_slope, double[:, ::1] strip, double[::1] out,
+    const uint16_t[:, ::1] guides, double first_slope, double[:, ::1] strip, double[::1] out,
 ):
     """Add sum_j h_j(X[i, j]) to out[i]. h_j goes through (values[j], heights[j]), sorted.
 
@@ -166,6 +196,6 @@ def add_sorted(
             for j in range(width):
                 add_curve(
                     &strip[j, 0], rows, &values[first + j, 0], &heights[first + j, 0],
-                    values.shape[1], first_slope, &out[0],
+                    &guides[first + j, 0], values.shape[1], first_slope, &out[0],
                 )
                 check_signals(&work, 8 * rows)

@@ -3,7 +3,7 @@ from numpy.typing import NDArray
 
 def sum_curves(
     codes: NDArray[np.uint8],
-    rows: NDArray[np.intp],
+    rows: NDArray[np.int32],
     tables: NDArray[np.float32],
     out: NDArray[np.float64],
 ) -> None: ...

@@ -6,10 +6,17 @@ knot 0. Every sum has a fixed order, so the portable and the AVX2 build agree bi
 
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, fabs
-from libc.stdint cimport int32_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t
+
+from ikrt.runtime cimport vector as v
+from ikrt.runtime.vector cimport LANES, Vector
+
+include "../runtime/_tiles.pxi"
 
 cdef enum:
     SEGMENTS = 16
+    BATCH = 32  # rows that are looked up at once; a multiple of LANES
+    GROUP = 16  # columns that are read at once
     MOST_SHRUNK_EPOCHS = 3  # work between complete passes
     CODES_BETWEEN_SIGNAL_CHECKS = 1 << 24
 
@@ -53,6 +60,58 @@ cdef double look_up(const float* tables, const uint8_t* row, Py_ssize_t columns)
     for k in range(8):
         total += totals[k]
     return total
+
+
+cdef void look_up_batch(
+    const float* tables, const uint8_t[:, ::1] codes, const int32_t* batch, Py_ssize_t count,
+    double* sums,
+) noexcept nogil:
+    """The same for up to BATCH rows, several times faster: a table fits two vector registers."""
+    cdef Vector tile[GROUP]
+    cdef Vector values[4]
+    cdef Vector totals[4]
+    cdef Vector segment, fraction, lower, upper
+    cdef Vector sixteenth = v.splat_f32(1 / 16.0), last = v.splat_f32(15), one = v.splat_f32(1)
+    cdef float results[LANES]
+    cdef int32_t columns[GROUP]
+    cdef const uint32_t* table
+    cdef Py_ssize_t first, group, column, width = codes.shape[1]
+    cdef Rows rows
+    cdef int r, j, q, taken
+    rows.column_step = 1
+    for first in range((count + LANES - 1) // LANES):
+        first *= LANES
+        rows.count = min(count - first, <Py_ssize_t>LANES)
+        for r in range(LANES):
+            rows.at[r] = <char*>&codes[batch[min(first + r, count - 1)], 0]
+        for q in range(4):
+            totals[q] = v.splat_f32(0)
+        for group in range((width + GROUP - 1) // GROUP):
+            column = max(0, min(group * GROUP, width - GROUP))  # the last overlaps the one before
+            taken = <int>min(width, <Py_ssize_t>GROUP)
+            for j in range(taken):
+                columns[j] = <int32_t>column + j
+            if group % 4 == 0:
+                for r in range(LANES):
+                    v.prefetch(<uintptr_t>rows.at[r] + column + 2 * LINE)
+            rows.row_step = -column  # these rows are scattered: no next tile to prefetch
+            read_bytes(&rows, columns, taken, tile)
+            for j in range(group * GROUP - column, taken):
+                table = <const uint32_t*>tables + SEGMENTS * (column + j)
+                bytes_to_floats(tile[j], values)
+                for q in range(4):
+                    fraction = v.mul_f32(values[q], sixteenth)
+                    segment = v.floor_f32(fraction, last)
+                    upper = v.pick_of_16(table, segment)
+                    lower = v.pick_of_16(table - 1, segment)
+                    lower = v.bit_and(lower, v.at_least_f32(fraction, one))  # 0 at knot 0
+                    fraction = v.sub_f32(fraction, v.float_of_i32(segment))
+                    totals[q] = v.add_f32(
+                        totals[q], v.add_f32(lower, v.mul_f32(v.sub_f32(upper, lower), fraction))
+                    )
+        in_row_order(totals, <int32_t*>results)
+        for r in range(rows.count):
+            sums[first + r] = results[r]
 
 
 cdef void add_shared(
@@ -110,6 +169,10 @@ cdef double self_similarity(
     return even + odd
 
 
+cdef inline bint satisfied(double alpha, double cost, double gradient) noexcept nogil:
+    return alpha == 0 and gradient >= 0 or alpha == cost and gradient <= 0
+
+
 cdef inline void shuffle(int32_t* items, Py_ssize_t count, uint64_t* state) noexcept nogil:
     cdef Py_ssize_t i, other
     for i in range(count - 1, 0, -1):
@@ -119,15 +182,18 @@ cdef inline void shuffle(int32_t* items, Py_ssize_t count, uint64_t* state) noex
 
 
 def sum_curves(
-    const uint8_t[:, ::1] codes, const Py_ssize_t[::1] rows, const float[:, ::1] tables,
+    const uint8_t[:, ::1] codes, const int32_t[::1] rows, const float[:, ::1] tables,
     double[::1] out,
 ):
     """out[i] = the sum of the curves at codes[rows[i]]. tables has a leading row of zeros."""
     cdef Py_ssize_t i, work = 0, columns = codes.shape[1]
     with nogil:
-        for i in range(rows.shape[0]):
-            out[i] = look_up(&tables[1, 0], &codes[rows[i], 0], columns)
-            check_signals(&work, columns)
+        for i in range((rows.shape[0] + BATCH - 1) // BATCH):
+            i *= BATCH
+            look_up_batch(
+                &tables[1, 0], codes, &rows[i], min(rows.shape[0] - i, <Py_ssize_t>BATCH), &out[i]
+            )
+            check_signals(&work, BATCH * columns)
 
 
 def spread_over_knots(
@@ -173,10 +239,12 @@ def descend(
 ):
     """Improve alpha and tables in place. Returns the bias, the epochs and whether it converged."""
     cdef Py_ssize_t columns = codes.shape[1], count = order.shape[0], active = count
-    cdef Py_ssize_t i, position, kept, visits = 0, deadline = 0, work = 0
+    cdef Py_ssize_t i, k, size, position, kept, visits = 0, deadline = 0, work = 0
     cdef bint shared = sections.shape[1] == 256, converged = False, complete
     cdef double imbalance = 0, pull = 0  # sum alpha y, and sum alpha y to_centre
     cdef double gradient, violation, error, updated, step, slack = INFINITY, goal = INFINITY
+    cdef double sums[BATCH]
+    cdef bint stale = False
     cdef const uint8_t* row
     cdef float* curves = &tables[1, 0]
 
@@ -193,11 +261,21 @@ def descend(
                 check_signals(&work, columns)
                 i = order[position]
                 row = &codes[i, 0]
-                gradient = signs[i] * (
-                    look_up(curves, row, columns)
-                    + imbalance * (penalty - to_centre[i]) - pull + bias
-                ) - 1
-                if alpha[i] == 0 and gradient >= 0 or alpha[i] == costs[i] and gradient <= 0:
+                # Most rows need no step. A batch shows which; the others need a fresh look once
+                # any row has stepped.
+                if position % BATCH == 0:
+                    size = min(active - position, <Py_ssize_t>BATCH)
+                    look_up_batch(curves, codes, &order[position], size, sums)
+                    for k in range(size):
+                        sums[k] += imbalance * (penalty - to_centre[order[position + k]]) - pull
+                    stale = False
+                gradient = signs[i] * (sums[position % BATCH] + bias) - 1
+                if stale and not satisfied(alpha[i], costs[i], gradient):
+                    gradient = signs[i] * (
+                        look_up(curves, row, columns)
+                        + imbalance * (penalty - to_centre[i]) - pull + bias
+                    ) - 1
+                if satisfied(alpha[i], costs[i], gradient):
                     if fabs(gradient) > slack:
                         continue  # shrinking: it rests until the next complete pass
                 else:
@@ -210,6 +288,7 @@ def descend(
                     step = (updated - alpha[i]) * signs[i]
                     alpha[i] = updated
                     imbalance += step
+                    stale = True
                     pull += step * to_centre[i]
                     if shared:
                         add_shared(curves, row, columns, step, &weights[0], &sections[0, 0, 0])

@@ -66,7 +66,9 @@ class KernelRows:
         """out[i, l] = K(X[i], Z[l]), for as many rows of Z as out has columns."""
         simple, X = unwarped(self.kernel, X)
         if self.pairing is not None:
-            _support_vectors.kernel_matrix(self.pairing, np.ascontiguousarray(X), self.Z, out)
+            even = np.zeros((len(X), self.Z.shape[1]))  # k(0, 0) is 0
+            even[:, : X.shape[1]] = X
+            _support_vectors.kernel_matrix(self.pairing, even, self.Z, out)
         elif simple is np.multiply:
             out[...] = X @ self.Z[: out.shape[1]].T
         else:
@@ -117,10 +119,12 @@ class SupportVectorSum:
         terms = np.zeros((len(coefficients), *X.T.shape))
         if self.is_piecewise_linear:
             warped, strip = unwarped(self.kernel, X)[1], _strip(len(X))
-            for (values, heights, slope), curves in zip(self._sorted[outputs], terms, strict=True):
+            for (*arrays, slope), curves in zip(self._sorted[outputs], terms, strict=True):
                 for j, out in enumerate(curves):
-                    curve = values[j, None], heights[j, None], slope
-                    _support_vectors.add_sorted(warped[:, j, None], *curve, strip, out)
+                    values, heights, guide = (array[j, None] for array in arrays)
+                    _support_vectors.add_sorted(
+                        warped[:, j, None], values, heights, guide, slope, strip, out
+                    )
         else:
             own = coefficients.any(axis=0)
             for j, values in enumerate(self.vectors[own].T):
@@ -133,8 +137,8 @@ class SupportVectorSum:
         return KernelRows(self.kernel, self.vectors)
 
     @cached_property
-    def _sorted(self) -> list[tuple[Values, Values, float]]:
-        """For each output: each column's sorted support values, h there, and the slope below.
+    def _sorted(self) -> list[tuple[Any, Any, Any, float]]:
+        """For each output: each column's sorted support values, h there, guides, the first slope.
 
         With c = alpha y, h(s) is the sum of c x over x <= s, plus s times the sum of the other c.
         """
@@ -146,7 +150,9 @@ class SupportVectorSum:
             values, c = np.take_along_axis(values, order, axis=1), coefficients[own][order]
             total = float(coefficients.sum())  # 0 but for the solver's rounding
             heights = np.cumsum(c * values, axis=1) + values * (total - np.cumsum(c, axis=1))
-            outputs.append((values, heights, total))
+            guides = np.empty((len(values), len(own) + 1), np.uint16)  # holds MAX_ROWS
+            _support_vectors.make_guides(values, guides)
+            outputs.append((values, heights, guides, total))
         return outputs
 
 

@@ -229,7 +229,8 @@ class AdditiveSVC(MarginClassifier):
             margins, nbytes = machine.standard, machine.vectors.nbytes
         elif machine.is_piecewise_linear:
             margins = machine.by_search
-            nbytes = 2 * machine.vectors[0].nbytes * int(np.count_nonzero(machine.coefficients))
+            entry_bytes = 8 + 8 + 2  # a value, its height and a guide
+            nbytes = entry_bytes * self.n_features_in_ * int(np.count_nonzero(self.dual_coef_))
         else:
             raise InputError("only intersection kernels have an exact evaluator by binary search")
         return Evaluator(lambda X: self._score(margins, self._rows(X)), self.classes_, nbytes)

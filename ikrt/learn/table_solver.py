@@ -33,7 +33,7 @@ else:
 
 CENTRE_ROWS = 128  # from each class; the centre only sets the speed, so a rough one will do
 # (256, 17): p(code)
-_SHARES = np.maximum(0, 1 - abs(np.arange(U_RANGE)[:, None] / 16 - np.arange(SEGMENTS + 1)))
+SHARES = np.maximum(0, 1 - abs(np.arange(U_RANGE)[:, None] / 16 - np.arange(SEGMENTS + 1)))
 
 
 @dataclass(frozen=True)
@@ -102,14 +102,14 @@ def solve_tables(
         margins = _sum_curves(u, free, tables) - duals @ y * (to_centre[free] - penalty)
         bias = float(np.mean(y[free] - margins) + (duals * y) @ to_centre)
 
-    by_code = _SHARES @ gram
+    by_code = SHARES @ gram
     bias, epochs, converged = _table_solver.descend(
         u,
         y,
         bounds,
         weights.astype(np.float32),
         _aligned(by_code[None, :, 1:] if gram.ndim == 2 else gram[:, :, 1:]),
-        np.atleast_2d(np.einsum("...ck,ck->...c", by_code, _SHARES)).astype(np.float32),
+        np.atleast_2d(np.einsum("...ck,ck->...c", by_code, SHARES)).astype(np.float32),
         to_centre,
         np.zeros(rows),
         used.astype(np.int32),
@@ -170,5 +170,5 @@ def _sum_curves(
     u: NDArray[np.uint8], rows: NDArray[np.intp], tables: NDArray[np.float32]
 ) -> NDArray[np.float64]:
     sums = np.empty(len(rows))
-    _table_solver.sum_curves(u, rows, tables, sums)
+    _table_solver.sum_curves(u, rows.astype(np.int32), tables, sums)
     return sums

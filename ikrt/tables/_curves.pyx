@@ -1,13 +1,19 @@
-"""Encodes rows and sums float curves, one cache-sized tile at a time.
+"""Encodes rows without rounding and sums float curves, on the runtime's tiles of LANES rows.
 
-The encoder's arithmetic is the board's, in float32. Any strides work, and nothing is copied but
-the tile. Each function returns whether a value was out of the ordinary: not finite as a float32,
-or below `lowest`. The caller then looks for it, which keeps that search out of these loops.
+The encoder's arithmetic is the board's, in float32. Any strides work. Each function returns
+whether it met a value that is not finite as a float32, or is negative where that is forbidden.
+The caller then looks for it, which keeps that search out of these loops.
 """
 
+cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from libc.float cimport FLT_MAX
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uintptr_t
+
+from ikrt.runtime cimport vector as v
+from ikrt.runtime.vector cimport LANES, Vector
+
+include "../runtime/_tiles.pxi"
+include "../runtime/_codes.pxi"
 
 ctypedef fused raw_t:
     uint8_t
@@ -19,267 +25,275 @@ ctypedef fused encoded_t:
     float
 
 cdef enum:
-    KNOTS = 2  # as in encoder.Kind
-    STEP = 3
-    TILE = 4096  # values
-    WIDEST = 128  # columns of a tile: their tables stay in the first-level cache
-    NARROWEST = 16  # where columns are contiguous, tall tiles read longer runs
-    LANES = 16  # outputs that are summed together
-    TILES_BETWEEN_SIGNAL_CHECKS = 4096
+    GROUP = 16  # features whose raw values are held at once
+    CHUNK = 64  # features whose u is held at once; sums leave float32 after each chunk
+    OUTPUTS = 16  # summed side by side by add_many_outputs
+    OUTPUT_VECTORS = 4 * OUTPUTS // LANES
+    CHUNKS_BETWEEN_SIGNAL_CHECKS = 1 << 13
 
-OUTPUT_LANES = LANES
-
-cdef struct Tile:
-    Py_ssize_t top, left, height, width
-    float values[TILE]  # (height, width): raw, then u
+OUTPUTS_IN_A_GROUP = OUTPUTS
 
 
+@cython.final
 cdef class Maps:
-    """An Encoder's arrays, and the raw column that each of its maps reads."""
+    """An Encoder as curves.py lays it out, and the raw column that each feature reads."""
 
     cdef const int32_t[::1] columns
     cdef const uint8_t[::1] kinds
-    cdef const float[:, ::1] knots, scales
-    cdef const float[::1] offsets, slopes  # the first knot and scale of each column
-    cdef float lowest
+    cdef const float[:, ::1] lines  # (2, features): the start, then the slope
+    cdef const uint32_t[:, ::1] knots  # structs Knots
+    cdef bint non_negative
 
-    def __init__(self, columns, kinds, knots, scales, float lowest):
-        self.columns, self.kinds, self.knots, self.scales = columns, kinds, knots, scales
-        self.offsets, self.slopes = knots[:, 0].copy(), scales[:, 0].copy()
-        self.lowest = lowest
-
-
-cdef inline float clamp(float value, float highest) noexcept nogil:
-    """Infinity times a scale of 0 is NaN, which this takes to 0."""
-    cdef float zero = 0
-    value = value if value > zero else zero
-    return value if value < highest else highest
+    def __init__(self, columns, kinds, lines, knots, non_negative):
+        self.columns, self.kinds, self.lines, self.knots = columns, kinds, lines, knots
+        self.non_negative = non_negative
 
 
-cdef inline bint by_columns(const raw_t[:, :] X) noexcept nogil:
-    return X.shape[0] > 1 and 0 < X.strides[0] < X.strides[1]
+# A place in a matrix, and the u of the chunk there.
+ctypedef struct Walk:
+    Vector u[4 * CHUNK]
+    Extremes seen
+    Matrix matrix
+    Rows rows
+    Py_ssize_t row, feature, work
+    int count
 
 
-cdef void load(const raw_t[:, :] X, Maps maps, Tile* tile) noexcept nogil:
-    cdef const int32_t* columns = &maps.columns[tile.left]
-    cdef Py_ssize_t i, j, width = tile.width
-    cdef const raw_t* source
-    cdef float* target
-    if X.strides[1] == sizeof(raw_t) and columns[width - 1] - columns[0] == width - 1:
-        for i in range(tile.height):
-            source, target = &X[tile.top + i, columns[0]], tile.values + i * width
-            for j in range(width):
-                target[j] = <float>source[j]
+cdef void describe(const raw_t[:, :] X, Matrix *matrix) noexcept:
+    matrix.data, matrix.item_bytes = <char *>&X[0, 0], sizeof(raw_t)
+    matrix.rows, matrix.columns = X.shape[0], X.shape[1]
+    matrix.row_step, matrix.column_step = X.strides[0], X.strides[1]
+    matrix.type = b"B" if raw_t is uint8_t else b"f" if raw_t is float else b"d"
+
+
+cdef void begin(Walk *walk, const raw_t[:, :] X) noexcept:
+    describe(X, &walk.matrix)
+    walk.seen.as_signed = walk.seen.as_unsigned = v.splat_i32(0)
+    walk.row = walk.feature = walk.work = walk.count = 0
+
+
+cdef inline Vector climb(Vector x, Vector start, Vector slope, float top) noexcept nogil:
+    return v.clamp_f32(v.mul_f32(v.sub_f32(x, start), slope), v.splat_f32(top))
+
+
+cdef inline void encode_unrounded(Vector *x, Maps maps, Py_ssize_t feature) noexcept nogil:
+    """Replace one feature's four vectors of x by u."""
+    cdef Vector start = v.splat_f32(maps.lines[0, feature])
+    cdef Vector slope = v.splat_f32(maps.lines[1, feature])
+    cdef Vector below
+    cdef int q
+    if maps.kinds[feature] < KNOTS:
+        for q in range(4):
+            x[q] = climb(x[q], start, slope, 256)
+    elif maps.kinds[feature] == STEP:
+        for q in range(4):
+            x[q] = v.bit_and(v.at_least_f32(x[q], start), v.splat_f32(255))
     else:
-        for j in range(width):
-            for i in range(tile.height):
-                tile.values[i * width + j] = <float>X[tile.top + i, columns[j]]
+        for q in range(4):
+            below = find_segment(x[q], <Knots *>&maps.knots[feature, 0], &start, &slope)
+            below = v.float_of_i32(v.shift_left_i32(below, 4))
+            x[q] = v.sub_f32(climb(x[q], start, slope, 16), below)
 
 
-cdef inline float through_knots(float x, const float* knots, const float* scales) noexcept nogil:
-    cdef size_t segment = 8 * (knots[8] <= x)
-    segment += 4 * (knots[segment + 4] <= x)
-    segment += 2 * (knots[segment + 2] <= x)
-    segment += knots[segment + 1] <= x
-    return <float><int>(16 * segment) + clamp((x - knots[segment]) * scales[segment], 16)
-
-
-cdef bint encode_tile(Maps maps, Tile* tile, float* u) noexcept nogil:
-    """Every column is first taken as affine, in vectors; the others are then redone."""
-    cdef Py_ssize_t i, j, column, width = tile.width, size = tile.height * tile.width
-    cdef const float* offsets = &maps.offsets[tile.left]
-    cdef const float* slopes = &maps.slopes[tile.left]
-    cdef const float* x = tile.values
-    cdef float lowest = maps.lowest, largest = FLT_MAX
-    cdef int ordinary = 1
-    for i in range(size):
-        ordinary &= (x[i] >= lowest) & (x[i] <= largest)
-    for i in range(tile.height):
-        for j in range(width):
-            u[i * width + j] = clamp((x[i * width + j] - offsets[j]) * slopes[j], 256)
-    for j in range(width):
-        column = tile.left + j
-        if maps.kinds[column] == KNOTS:
-            for i in range(tile.height):
-                u[i * width + j] = through_knots(
-                    x[i * width + j], &maps.knots[column, 0], &maps.scales[column, 0]
-                )
-        elif maps.kinds[column] == STEP:
-            for i in range(tile.height):
-                u[i * width + j] = 255 * (x[i * width + j] >= maps.knots[column, 16])
-    return not ordinary
-
-
-cdef class Tiles:
-    """Walks a matrix, a band of rows at a time."""
-
-    cdef Tile tile
-    cdef float u[TILE]
-    cdef Py_ssize_t rows, columns, tallest, widest, work
-    cdef bint unusual
-
-    def __init__(self, Py_ssize_t rows, Py_ssize_t columns, bint narrow):
-        self.rows, self.columns = rows, columns
-        self.widest = max(1, min(columns, NARROWEST if narrow else WIDEST))
-        self.tallest = TILE // self.widest
-
-
-cdef inline int advance(Tiles walk, const raw_t[:, :] X, Maps maps, int cost) except -1 nogil:
-    """Encode the next tile into walk.u. Returns 0 at the end."""
-    cdef Tile* tile = &walk.tile
-    tile.left += tile.width
-    if tile.left == walk.columns:
-        tile.left, tile.top = 0, tile.top + tile.height
-    if tile.top >= walk.rows or walk.columns == 0:
+cdef int advance(Walk *walk, Maps maps, Py_ssize_t outputs) except -1 nogil:
+    """Encode the next chunk. Returns 0 at the end."""
+    cdef Py_ssize_t feature, features = maps.columns.shape[0]
+    cdef Extremes seen = walk.seen
+    cdef int i
+    walk.feature += walk.count
+    if walk.feature == features:
+        walk.feature, walk.row = 0, walk.row + LANES
+    if walk.row >= walk.matrix.rows:
         return 0
-    tile.height = min(walk.tallest, walk.rows - tile.top)
-    tile.width = min(walk.widest, walk.columns - tile.left)
-    load(X, maps, tile)
-    walk.unusual |= encode_tile(maps, tile, walk.u)
-    walk.work += cost
-    if walk.work > TILES_BETWEEN_SIGNAL_CHECKS:
+    if walk.feature == 0:
+        select_rows(&walk.matrix, walk.row, &walk.rows)
+    walk.count = <int>min(features - walk.feature, <Py_ssize_t>CHUNK)
+    for i in range(walk.count):
+        feature = walk.feature + i
+        if i % GROUP == 0:
+            read_floats(
+                walk.matrix.type, &walk.rows, &maps.columns[feature],
+                min(walk.count - i, <int>GROUP), &walk.u[4 * i],
+            )
+        watch(&seen, &walk.u[4 * i])
+        encode_unrounded(&walk.u[4 * i], maps, feature)
+    walk.seen = seen
+    walk.work += outputs
+    if walk.work > CHUNKS_BETWEEN_SIGNAL_CHECKS:
         walk.work = 0
         with gil:
             PyErr_CheckSignals()
     return 1
 
 
+cdef inline Vector nearest(Vector u) noexcept nogil:
+    return v.floor_f32(v.add_f32(u, v.splat_f32(0.5)), v.splat_f32(255))
+
+
 def encode(const raw_t[:, :] X, Maps maps, encoded_t[:, ::1] out):
     """Write u to out; if that is uint8, the whole number nearest to u, at most 255."""
-    cdef Tiles walk = Tiles(X.shape[0], maps.columns.shape[0], by_columns(X))
-    cdef Py_ssize_t i, j, width
-    cdef const float* u
-    cdef encoded_t* target
-    cdef float half = 0.5
+    cdef Walk walk
+    cdef Vector codes[CHUNK]
+    cdef float values[LANES]
+    cdef Rows rows
+    cdef Matrix target
+    cdef Vector *u
+    cdef int i, r
+    begin(&walk, X)
+    describe[encoded_t](out, &target)
     with nogil:
-        while advance(walk, X, maps, 1):
-            width = walk.tile.width
-            for i in range(walk.tile.height):
-                u, target = walk.u + i * width, &out[walk.tile.top + i, walk.tile.left]
-                for j in range(width):
-                    if encoded_t is float:
-                        target[j] = u[j]
-                    else:
-                        target[j] = min(<int>(u[j] + half), 255)
-    return walk.unusual
+        while advance(&walk, maps, 1):
+            for i in range(walk.count):
+                u = &walk.u[4 * i]
+                if encoded_t is uint8_t:
+                    codes[i] = v.narrow_i16(
+                        v.narrow_i32(nearest(u[0]), nearest(u[1])),
+                        v.narrow_i32(nearest(u[2]), nearest(u[3])),
+                    )
+                else:
+                    in_row_order(u, <int32_t *>values)
+                    for r in range(walk.rows.count):
+                        out[walk.row + r, walk.feature + i] = values[r]
+            if encoded_t is uint8_t:
+                select_rows(&target, walk.row, &rows)
+                write_bytes(&rows, walk.feature, walk.count, codes)
+    return not all_valid(&walk.seen, maps.non_negative)
 
 
-cdef inline void locate(Tiles walk, int segments, int32_t* below) noexcept nogil:
-    """Find each value's segment, and replace u by the fraction of it that lies below."""
-    cdef Py_ssize_t i
-    cdef float position, scale = segments / 256.0
-    cdef float* u = walk.u
-    cdef int32_t segment
-    for i in range(walk.tile.height * walk.tile.width):
-        position = u[i] * scale
-        segment = min(<int32_t>position, segments - 1)
-        below[i] = segment
-        u[i] = position - <float>segment
+cdef void locate(Walk *walk, int segments, Vector *below) noexcept nogil:
+    """Find each value's segment, and replace u by the fraction of that segment below it."""
+    cdef Vector position, scale = v.splat_f32(segments / 256.0), last = v.splat_f32(segments - 1)
+    cdef int i
+    for i in range(4 * walk.count):
+        position = v.mul_f32(walk.u[i], scale)
+        below[i] = v.floor_f32(position, last)
+        walk.u[i] = v.sub_f32(position, v.float_of_i32(below[i]))
 
 
-cdef double sum_lines(
-    const double* curves, Py_ssize_t entries, const int32_t* below, const float* fractions,
-    Py_ssize_t width,
-) noexcept nogil:
-    cdef double shares[2 * WIDEST]
-    cdef double totals[8]
-    cdef const double* ends
-    cdef Py_ssize_t j, k
-    for j in range(width):
-        shares[2 * j] = 1 - <double>fractions[j]
-        shares[2 * j + 1] = fractions[j]
-    for k in range(8):
-        totals[k] = 0
-    for j in range(width >> 2):
-        for k in range(4):
-            ends = curves + (4 * j + k) * entries + below[4 * j + k]
-            totals[2 * k] += ends[0] * shares[8 * j + 2 * k]
-            totals[2 * k + 1] += ends[1] * shares[8 * j + 2 * k + 1]
-    for j in range(width & ~3, width):
-        ends = curves + j * entries + below[j]
-        totals[0] += ends[0] * shares[2 * j]
-        totals[1] += ends[1] * shares[2 * j + 1]
-    return (
-        ((totals[0] + totals[2]) + (totals[4] + totals[6]))
-        + ((totals[1] + totals[3]) + (totals[5] + totals[7]))
-    )
+cdef inline void put_in_row_order(Vector *tile, int count) noexcept nogil:
+    cdef Vector numbers[4]
+    cdef int i, q
+    for i in range(count):
+        for q in range(4):
+            numbers[q] = tile[4 * i + q]
+        in_row_order(numbers, <int32_t *>&tile[4 * i])
 
 
-cdef double sum_steps(
-    const double* curves, Py_ssize_t entries, const int32_t* below, Py_ssize_t width
-) noexcept nogil:
-    cdef double even = 0, odd = 0
-    cdef Py_ssize_t j
-    for j in range(width >> 1):
-        even += curves[2 * j * entries + below[2 * j]]
-        odd += curves[(2 * j + 1) * entries + below[2 * j + 1]]
-    if width & 1:
-        even += curves[(width - 1) * entries + below[width - 1]]
-    return even + odd
-
-
-def add_curves(
+def add_any_curves(
     const raw_t[:, :] X, Maps maps, const double[:, :, ::1] curves, bint interpolate,
     double[:, ::1] out,
 ):
     """Add to out (rows, outputs). curves is (outputs, features, segments + interpolate)."""
-    cdef Tiles walk = Tiles(X.shape[0], maps.columns.shape[0], by_columns(X))
-    cdef int32_t below[TILE]
-    cdef Py_ssize_t i, output, width, entries = curves.shape[2]
-    cdef const double* first
+    cdef Walk walk
+    cdef Vector below[4 * CHUNK]
+    cdef double totals[LANES]
+    cdef const int32_t *segments
+    cdef const float *fractions
+    cdef const double *curve
+    cdef const double *ends
+    cdef Py_ssize_t output, i, r
+    begin(&walk, X)
     with nogil:
-        while advance(walk, X, maps, curves.shape[0]):
-            locate(walk, entries - interpolate, below)
-            width = walk.tile.width
+        while advance(&walk, maps, curves.shape[0]):
+            locate(&walk, curves.shape[2] - interpolate, below)
+            put_in_row_order(below, walk.count)
+            put_in_row_order(walk.u, walk.count if interpolate else 0)
             for output in range(curves.shape[0]):
-                first = &curves[output, walk.tile.left, 0]
-                for i in range(walk.tile.height):
-                    out[walk.tile.top + i, output] += (
-                        sum_lines(first, entries, below + i * width, walk.u + i * width, width)
-                        if interpolate
-                        else sum_steps(first, entries, below + i * width, width)
-                    )
-    return walk.unusual
+                for r in range(LANES):
+                    totals[r] = 0
+                for i in range(walk.count):
+                    curve = &curves[output, walk.feature + i, 0]
+                    segments, fractions = <int32_t *>&below[4 * i], <float *>&walk.u[4 * i]
+                    if interpolate:
+                        for r in range(walk.rows.count):
+                            ends = curve + segments[r]
+                            totals[r] += ends[0] + (ends[1] - ends[0]) * fractions[r]
+                    else:
+                        for r in range(walk.rows.count):
+                            totals[r] += curve[segments[r]]
+                for r in range(walk.rows.count):
+                    out[walk.row + r, output] += totals[r]
+    return not all_valid(&walk.seen, maps.non_negative)
 
 
-cdef void sum_lanes(
-    const float* curves, Py_ssize_t entries, const int32_t* below, const float* fractions,
-    Py_ssize_t width, float* result,
-) noexcept nogil:
-    cdef float totals[LANES]
-    cdef const float* ends
-    cdef Py_ssize_t j, k
-    for k in range(LANES):
-        totals[k] = 0
-    for j in range(width):
-        ends = curves + LANES * (j * entries + below[j])
-        for k in range(LANES):
-            totals[k] += ends[k] + (ends[LANES + k] - ends[k]) * fractions[j]
-    for k in range(LANES):
-        result[k] = totals[k]
-
-
-def add_many_curves(
-    const raw_t[:, :] X, Maps maps, const float[:, :, :, ::1] curves, double[:, ::1] out
+def add_short_curves(
+    const raw_t[:, :] X, Maps maps, const float[:, :, :, ::1] lines, double[:, ::1] out
 ):
-    """The same for many outputs. curves is (groups, features, segments + 1, OUTPUT_LANES)."""
-    cdef Tiles walk = Tiles(X.shape[0], maps.columns.shape[0], True)
-    cdef int32_t below[TILE]
-    cdef float totals[LANES]
-    cdef Py_ssize_t i, k, group, width, lanes, entries = curves.shape[2]
-    cdef double* target
+    """The same for 16 segments, which fit vector registers.
+
+    lines is (outputs, features, 2, 16): each segment's start, then its rise.
+    """
+    cdef Walk walk
+    cdef Vector below[4 * CHUNK]
+    cdef Vector totals[4]
+    cdef float values[LANES]
+    cdef const uint32_t *table
+    cdef Vector segment, term
+    cdef Py_ssize_t output, i, q, r
+    begin(&walk, X)
     with nogil:
-        while advance(walk, X, maps, curves.shape[0]):
-            locate(walk, entries - 1, below)
-            width = walk.tile.width
-            for group in range(curves.shape[0]):
-                lanes = min(LANES, out.shape[1] - LANES * group)
-                for i in range(walk.tile.height):
-                    sum_lanes(
-                        &curves[group, walk.tile.left, 0, 0], entries,
-                        below + i * width, walk.u + i * width, width, totals,
+        while advance(&walk, maps, lines.shape[0]):
+            locate(&walk, 16, below)
+            for output in range(lines.shape[0]):
+                for q in range(4):
+                    totals[q] = v.splat_f32(0)
+                table = <const uint32_t *>&lines[output, walk.feature, 0, 0]
+                for i in range(walk.count):
+                    for q in range(4):
+                        segment = below[4 * i + q]
+                        term = v.mul_f32(v.pick_of_16(table + 16, segment), walk.u[4 * i + q])
+                        term = v.add_f32(term, v.pick_of_16(table, segment))
+                        totals[q] = v.add_f32(totals[q], term)
+                    table += 32
+                in_row_order(totals, <int32_t *>values)
+                for r in range(walk.rows.count):
+                    out[walk.row + r, output] += values[r]
+    return not all_valid(&walk.seen, maps.non_negative)
+
+
+cdef inline void sum_outputs(
+    const float *lines, const int32_t *offsets, const float *fractions, int count, float *out
+) noexcept nogil:
+    cdef Vector totals[OUTPUT_VECTORS]
+    cdef Vector fraction, term
+    cdef const float *line
+    cdef int i, k, step = LANES // 4
+    for k in range(OUTPUT_VECTORS):
+        totals[k] = v.splat_f32(0)
+    for i in range(count):
+        line, fraction = lines + offsets[i * LANES], v.splat_f32(fractions[i * LANES])
+        for k in range(OUTPUT_VECTORS):
+            term = v.mul_f32(v.load(line + OUTPUTS + k * step), fraction)
+            totals[k] = v.add_f32(totals[k], v.add_f32(term, v.load(line + k * step)))
+    for k in range(OUTPUT_VECTORS):
+        v.store(out + k * step, totals[k])
+
+
+def add_many_outputs(
+    const raw_t[:, :] X, Maps maps, const float[:, :, :, :, ::1] lines, double[:, ::1] out
+):
+    """The same with vectors across outputs. lines is (groups, features, segments, 2, OUTPUTS)."""
+    cdef Walk walk
+    cdef Vector below[4 * CHUNK]
+    cdef float totals[OUTPUTS]
+    cdef double *target
+    cdef Py_ssize_t group, r, k
+    cdef int i, segments = lines.shape[2]
+    begin(&walk, X)
+    with nogil:
+        while advance(&walk, maps, out.shape[1]):
+            locate(&walk, segments, below)
+            for i in range(4 * walk.count):  # from a segment to the offset of its 32 floats
+                below[i] = v.shift_left_i32(v.add_i32(below[i], v.splat_i32(i // 4 * segments)), 5)
+            put_in_row_order(below, walk.count)
+            put_in_row_order(walk.u, walk.count)
+            for group in range(lines.shape[0]):
+                for r in range(walk.rows.count):
+                    sum_outputs(
+                        &lines[group, walk.feature, 0, 0, 0],
+                        <int32_t *>below + r, <float *>walk.u + r, walk.count, totals,
                     )
-                    target = &out[walk.tile.top + i, LANES * group]
-                    for k in range(lanes):
+                    target = &out[walk.row + r, OUTPUTS * group]
+                    for k in range(min(out.shape[1] - OUTPUTS * group, <Py_ssize_t>OUTPUTS)):
                         target[k] += totals[k]
-    return walk.unusual
+    return not all_valid(&walk.seen, maps.non_negative)

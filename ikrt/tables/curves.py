@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ikrt.errors import InputError
+from ikrt.runtime.classifier import encoder_records
 from ikrt.runtime.cpu import fastest
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ else:
     _curves = fastest("ikrt.tables._curves")
 
 BLOCK_VALUES = 1 << 21  # sparse rows, and rows of other types, are converted this many at a time
-FEW_OUTPUTS = 3  # up to here each output is summed alone in float64, then 16 at once in float32
+MANY_OUTPUTS = 9  # from here on, vectors run across outputs rather than across rows
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 NATIVE_TYPES = (np.dtype(np.uint8), np.dtype(np.float32), np.dtype(np.float64))
 Names = Sequence[str] | np.ndarray | None
@@ -46,7 +47,7 @@ def row_blocks(
     """The rows of X, dense, in blocks of bounded size; with ``whole``, in one if that is free."""
     free = whole and isinstance(X, np.ndarray) and X.dtype in NATIVE_TYPES
     step = max(1, X.shape[0] if free else values // max(1, X.shape[1]))
-    for start in range(0, X.shape[0], step):
+    for start in range(0, X.shape[0] if X.shape[1] else 0, step):
         rows = slice(start, start + step)
         yield rows, dense(X[rows])
 
@@ -94,12 +95,10 @@ def squeeze(margins: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def _maps(encoder: Encoder, columns: np.ndarray, non_negative: bool) -> _curves.Maps:
+    kinds = np.ascontiguousarray(encoder.kinds, np.uint8)
+    lines, records = encoder_records(kinds, encoder.knots, encoder.scales)
     return _curves.Maps(
-        np.ascontiguousarray(columns, np.int32),
-        np.ascontiguousarray(encoder.kinds, np.uint8),
-        np.ascontiguousarray(encoder.knots, np.float32),
-        np.ascontiguousarray(encoder.scales),
-        0 if non_negative else -FLOAT32_MAX,
+        np.ascontiguousarray(columns, np.int32), kinds, lines, records, non_negative
     )
 
 
@@ -141,34 +140,35 @@ class CurveSum:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     @cached_property
-    def _maps(self) -> _curves.Maps:
-        return _maps(self.encoder, self.columns, self.non_negative)
-
-    @cached_property
-    def _lanes(self) -> NDArray[np.float32]:
-        """(groups, features, segments + 1, 16): neighbouring outputs side by side."""
-        outputs, features, entries = self.curves.shape
-        size = _curves.OUTPUT_LANES
-        lanes = aligned_zeros((-(-outputs // size), features, entries, size))
-        for group, start in zip(lanes, range(0, outputs, size), strict=True):
-            part = self.curves[start : start + size]
-            group[..., : len(part)] = part.transpose(1, 2, 0)
-        return lanes
+    def _add(self) -> Callable[[np.ndarray, NDArray[np.float64]], bool]:
+        """The fastest loop for this shape, bound to the tables as it wants them."""
+        maps, curves = _maps(self.encoder, self.columns, self.non_negative), self.curves
+        outputs, features, entries = curves.shape
+        if self.interpolate and outputs >= MANY_OUTPUTS:
+            size = _curves.OUTPUTS_IN_A_GROUP
+            groups = aligned_zeros((-(-outputs // size), features, entries - 1, 2, size))
+            for group, start in zip(groups, range(0, outputs, size), strict=True):
+                part = curves[start : start + size].transpose(1, 2, 0)
+                group[:, :, 0, : part.shape[2]] = part[:, :-1]
+                group[:, :, 1, : part.shape[2]] = np.diff(part, axis=1)
+            return lambda X, out: _curves.add_many_outputs(X, maps, groups, out)
+        if self.interpolate and entries == 17:
+            lines = aligned_zeros((outputs, features, 2, 16))
+            lines[:, :, 0], lines[:, :, 1] = curves[:, :, :-1], np.diff(curves)
+            return lambda X, out: _curves.add_short_curves(X, maps, lines, out)
+        curves = np.ascontiguousarray(curves, np.float64)
+        return lambda X, out: _curves.add_any_curves(X, maps, curves, self.interpolate, out)
 
     def __call__(self, X: Any, names: Names = None) -> NDArray[np.float64]:
         """(rows, outputs) margins of raw rows."""
         X = as_rows(X, self.n_inputs)
         out = np.empty((X.shape[0], len(self.bias)))
         out[:] = self.bias
-        if sum(self._add(block, out[rows]) for rows, block in row_blocks(X, whole=True)):
+        if len(self.columns) and sum(
+            self._add(block, out[rows]) for rows, block in row_blocks(X, whole=True)
+        ):
             check_values(X, self.non_negative, names, self.columns)
         return out
-
-    def _add(self, X: np.ndarray, out: NDArray[np.float64]) -> bool:
-        if self.interpolate and len(self.bias) > FEW_OUTPUTS:
-            return _curves.add_many_curves(X, self._maps, self._lanes, out)
-        curves = np.ascontiguousarray(self.curves, np.float64)
-        return _curves.add_curves(X, self._maps, curves, self.interpolate, out)
 
 
 def aligned_zeros(shape: tuple[int, ...]) -> NDArray[np.float32]:

@@ -80,9 +80,8 @@ def float_model_of(estimator: Any, X: Any) -> FloatModel:
     if bias is None:
         raise _not_additive(name)
     non_negative = bool(quantiles.min() >= 0) and not _takes(margins, -1 - quantiles[-1:])
-    guarded = partial(_within_domain, terms, quantiles)
     try:
-        model = tabulate(guarded, bias, quantiles, non_negative, X.dtype == np.uint8)
+        model = tabulate(terms, bias, quantiles, non_negative, X.dtype == np.uint8)
     except ValueError as error:
         raise InputError(
             f"{name} is undefined between the values of a column, as with categories: "
@@ -226,13 +225,3 @@ def _takes(margins: Margins, rows: Values) -> bool:
             return bool(np.isfinite(margins(rows)).all())
     except ValueError:
         return False
-
-
-def _within_domain(terms: Terms, quantiles: Values, rows: Values) -> Values:
-    """The terms, or NaN outside the data's range where a step such as a logarithm is undefined."""
-    try:
-        with np.errstate(all="ignore"):
-            return terms(rows)
-    except ValueError:
-        inside = np.clip(rows, quantiles[0], quantiles[-1])
-        return np.where(inside == rows, terms(inside), np.nan)

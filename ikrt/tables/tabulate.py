@@ -1,6 +1,7 @@
 """Turns exact curves of raw values into a FloatModel, with knots placed by largest error."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,7 @@ def tabulate(
 ) -> FloatModel:
     """Sample curves over the range of ``quantiles``. ``bytes_in``: the rows are uint8."""
     quantiles = board_floats(quantiles).astype(np.float64)
+    terms = partial(_within_domain, terms, quantiles)
     columns = quantiles.shape[1]
     spread = float(np.linalg.norm(terms(quantiles[::16]).std(axis=1), axis=1).max())
     low, high = quantiles[0], quantiles[-1]
@@ -73,6 +75,16 @@ def tabulate(
     open_ends = _open_ends(terms, low, high, non_negative, spread)
     segments = SEGMENTS if straight else FINE_SEGMENTS
     return _sample(terms, bias, encoder, segments, open_ends, non_negative)
+
+
+def _within_domain(terms: Terms, quantiles: Values, rows: Values) -> Values:
+    """The terms, or NaN outside the data's range where they may be undefined, as a logarithm is."""
+    try:
+        with np.errstate(all="ignore"):
+            return terms(rows)
+    except ValueError:
+        inside = np.clip(rows, quantiles[0], quantiles[-1])
+        return np.where(inside == rows, terms(inside), np.nan)
 
 
 def _sample(

@@ -1,5 +1,7 @@
 """Tables for tests and benchmarks: synthetic ones, real ones, and ways to damage them."""
 
+from typing import NamedTuple
+
 import numpy as np
 from sklearn import datasets
 
@@ -26,6 +28,29 @@ def noisy_bytes(rows, columns, classes=2, seed=0):
         block += 100 * random.random(block.shape, np.float32) - 50
         X[start : start + 1000] = block.clip(0, 255)
     return X, y
+
+
+class Shape(NamedTuple):
+    rows: int
+    columns: int = 100
+    classes: int = 2
+    dtype: str = "float64"
+    order: str = "C"
+    tails: str = "light"  # heavy ones get knots
+
+    def __str__(self):
+        unusual = [f"{self.classes} classes"] * (self.classes > 2)
+        unusual += ["Fortran order"] * (self.order == "F") + ["knots"] * (self.tails == "heavy")
+        return ", ".join([f"{self.rows:,} x {self.columns:,} {self.dtype}", *unusual])
+
+    def table(self):
+        X, y = noisy_bytes(self.rows, self.columns, self.classes)
+        return (np.exp(X / 8) if self.tails == "heavy" else X).astype(self.dtype, self.order), y
+
+
+def along_each_axis(base, *changes):
+    types = {"dtype": "uint8"}, {"dtype": "float32"}, {"order": "F"}, {"tails": "heavy"}
+    return [base._replace(**change) for change in ({}, {"columns": 4}, *types, *changes)]
 
 
 def real_table(name, data_dir=None):

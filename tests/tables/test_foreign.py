@@ -137,7 +137,7 @@ def test_named_columns_that_are_dropped_and_reordered():
 
 @pytest.mark.parametrize("unknown", ["error", "ignore"])
 def test_categories_are_refused_rather_than_blurred(unknown):
-    gears = np.floor(6 * X)
+    gears = np.floor(60 * X)
     estimator = make_pipeline(OneHotEncoder(handle_unknown=unknown), LinearSVC()).fit(gears, Y)
     with pytest.raises(InputError, match=r"OneHotEncoder.*categories"):
         float_model_of(estimator, gears)
