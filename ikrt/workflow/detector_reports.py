@@ -30,8 +30,8 @@ class WindowReport:
 
     def summary(self) -> str:
         lines = [
-            f"{len(self.det.positives):,} positives, and {self.det.windows:,} windows"
-            f" of {len(self.det.frame_windows):,} object-free frames"
+            f"positives: {len(self.det.positives):,}; object-free frames:"
+            f" {len(self.det.frame_windows):,}; their windows: {self.det.windows:,}"
         ]
         lines += [
             f"miss rate at {fppw:.0e} false positives per window: {rate}"
@@ -79,9 +79,9 @@ class FrameReport:
         recall, fppi = self.operating_point
         rules = ", by Caltech's pedestrian rules" if self.truth.is_pedestrian else ""
         return (
-            f"{self.ranking.frames:,} frames: {self.ranking.objects:,} boxes labelled"
-            f" {self.truth.label!r} and at least {self.truth.min_height:g} px tall count{rules};"
-            f" {self.ignored:,} are ignored\n"
+            f"{self.truth.label!r}, at least {self.truth.min_height:g} px tall{rules}\n"
+            f"frames: {self.ranking.frames:,}; objects: {self.ranking.objects:,};"
+            f" ignored boxes: {self.ignored:,}\n"
             f"log-average miss rate: {self.log_average_miss_rate}\n"
             f"average precision at overlap 0.5: {self.average_precision}\n"
             f"at the model's threshold: {recall:.1%} found, {fppi:.3g} false positives per image"

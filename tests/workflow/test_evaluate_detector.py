@@ -13,6 +13,7 @@ from ikrt.datasets.types import Frame, Frames, Windows
 from ikrt.errors import InputError
 from ikrt.parallel import workers
 from ikrt.workflow.evaluate_detector import PLOT_FILES, evaluate_detector
+from tests.runtime.image_oracle import random_detector, texture, without_gates
 
 
 class Brightness:
@@ -104,12 +105,26 @@ def test_per_image(frames):
     assert result["log_average_miss_rate"] == pytest.approx((0.75**5 * 0.25**4) ** (1 / 9))
     assert result["average_precision"] == pytest.approx((26 + 50 * 0.75) / 101)
     assert (result["recall"], result["false_positives_per_image"]) == (0.5, 1 / 6)
-    assert "4 boxes labelled 'lamp' and at least 16 px tall count;" in report.summary()
+    assert "'lamp', at least 16 px tall\nframes: 6; objects: 4;" in report.summary()
 
 
 def test_label_and_height_choose_the_objects(frames):
     assert evaluate_detector(Brightness(), frames, min_height=10).operating_point == (0.6, 1 / 6)
     assert evaluate_detector(Brightness(), frames, label="sign").operating_point == (1, 2 / 6)
+
+
+def test_a_models_early_rejection_counts_for_positives(tmp_path):
+    model, random = random_detector(), np.random.default_rng(0)
+    crops = np.array([texture(random, 40, 24) for _ in range(30)])
+    paths = [tmp_path / f"{index}.png" for index in range(len(crops))]
+    for crop, path in zip(crops, paths, strict=True):
+        Image.fromarray(crop).save(path)
+    dataset = Windows(paths, paths[:2])
+    full = evaluate_detector(without_gates(model), dataset).det.positives
+    gated = evaluate_detector(model, dataset).det.positives
+    np.testing.assert_allclose(full, model.decision_function(crops))
+    assert ((gated == full) | (gated == -np.inf)).all()
+    assert 0 < np.isinf(gated).sum() < len(crops)
 
 
 def test_workers_change_nothing(windows, frames):
