@@ -1,6 +1,7 @@
 """Names, text and numbers as C source."""
 
 import re
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,7 +65,7 @@ def c_number(value: int | float) -> str:
     return "INT32_MIN" if value == -(2**31) else str(value)
 
 
-def c_numbers(values: NDArray[np.generic]) -> str:
+def c_numbers(values: NDArray[Any]) -> str:
     """The lines of an array's initialiser."""
     if values.dtype == np.uint8:
         items, step = _BYTE_LITERALS[values.ravel()].tolist(), 13

@@ -34,7 +34,7 @@ def entries(model: Model) -> list[Entry]:
         parameters = "const uint8_t *pixels, uint32_t stride"
         return [Entry("", "uint8_t", parameters, "pixels, stride", *answer(crop))]
     row = _known_row(model)
-    samples = [
+    samples: list[tuple[str, str, NDArray[Any]]] = [
         ("", "float", row.astype(np.float32)),
         ("_i32", "int32_t", row.clip(-(2**31), 2**31 - 1).astype(np.int32)),
         ("_u8", "uint8_t", row.clip(0, 255).astype(np.uint8)),

@@ -2,7 +2,7 @@
 
 import struct
 import zlib
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -123,7 +123,7 @@ def from_bytes(blob: bytes) -> FixedModel:
     if length != len(blob):
         raise BlobError(f"the blob is damaged: {len(blob) - length} bytes follow its end")
 
-    def array(section: str, dtype: str, count: int) -> NDArray:
+    def array(section: str, dtype: str, count: int) -> NDArray[Any]:
         return np.frombuffer(blob, dtype, count, offsets[section])
 
     def section(name: str) -> bytes:
@@ -139,7 +139,7 @@ def from_bytes(blob: bytes) -> FixedModel:
     records = blob[offsets["records"] : -_CRC_BYTES]
     return FixedModel(
         layout=_LAYOUTS[layout],
-        tables=tables.astype(np.int16 if wide else np.int8).reshape(outputs, features, entries),
+        tables=tables.astype(tables.dtype.newbyteorder("=")).reshape(outputs, features, entries),
         bias=array("bias", "<i4", outputs).astype(np.int32),
         scale=scale,
         threshold=threshold,

@@ -10,7 +10,8 @@ def test_cppcheck_finds_nothing_in_the_runtime_or_wrappers_but_the_listed_deviat
     write_c(ikrt.Model(oracle.random_model(features=4)), tmp_path, "rows", updatable=True)
     # One planted fault shows that the add-on ran: cppcheck says little when it can't.
     (tmp_path / "planted.c").write_text("static int octal = 010;\n")
-    (tmp_path / "ikrt_tables_dsp.h").unlink()  # assembly, which IKRT_PLAIN_C leaves out
+    for tuned in ("ikrt_tables_dsp.h", "ikrt_vector.h"):  # IKRT_PLAIN_C includes neither
+        (tmp_path / tuned).unlink()
     options = ["--addon=misra", "--std=c99", "--platform=unix32", "-DIKRT_PLAIN_C", "--quiet"]
     options += ["--suppressions-list=ikrt_misra.txt", "--template={file}:{line} {id}"]
     options += ["--suppress=objectIndex"]  # it takes &local.pointer[i] for the local's address
