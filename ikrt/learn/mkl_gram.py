@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ikrt.errors import InputError
 from ikrt.learn import _mkl
-from ikrt.learn.table_solver import _SHARES as SHARES
+from ikrt.learn.table_solver import SHARES
 from ikrt.progress import track
 
 Values = NDArray[np.float64]
