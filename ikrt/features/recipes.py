@@ -21,16 +21,26 @@ class Recipe(NamedTuple):
 
 
 EDGES = (MAGNITUDE, *ORIENTATIONS)
+_EVERY_CELL = (1, 1)
 CROP_RECIPES = [
-    *(Recipe(ORIENTATIONS, size, (1, 1), 4, 0.2) for size in [(1, 1), (2, 2), (1, 3), (3, 1)]),
-    *(Recipe(ORIENTATIONS, size, (1, 1), 2, 0.2, None) for size in [(1, 2), (2, 4), (4, 2)]),
-    *(Recipe([MAGNITUDE], size, (1, 1), 20, 1) for size in [(1, 1), (1, 3)]),
-    *(Recipe([MAGNITUDE], size, (1, 1), 5, 1, None) for size in [(1, 1), (2, 2)]),
-    *(Recipe(EDGES, (2, 2), (1, 1), 4, 0.2, minus=offset) for offset in [(2, 0), (0, 2)]),
-    *(Recipe(EDGES, (1, 3), (1, 1), 4, 0.2, minus=(dx, 0)) for dx in (1, 2)),
-    *(Recipe([GREY], size, (1, 1), 9, 1, None, minus=6) for size in [(1, 1), (2, 3)]),
-    Recipe([GREY], (1, 1), (1, 1), 9, 0.5, minus=1),
-    *(Recipe([GREY], (1, 2), (1, 1), 4, 0.5, minus=offset) for offset in [(1, 0), (2, 0), (0, 2)]),
-    Recipe(PATTERNS, (1, 1), (1, 1), 0.03),
-    *(Recipe(PATTERNS, size, (1, 1), 0.015) for size in [(2, 2), (1, 3), (3, 2)]),
+    # Edges, relative to the contrast next to them, or to that of the context.
+    *(Recipe(ORIENTATIONS, size, _EVERY_CELL, 4, 0.2) for size in [(1, 1), (1, 3), (3, 1)]),
+    Recipe(ORIENTATIONS, (2, 2), _EVERY_CELL, 3, 0.2, 0),
+    *(Recipe(EDGES, size, _EVERY_CELL, 2, 0.2, None) for size in [(1, 2), (2, 4), (4, 2), (2, 8)]),
+    Recipe([MAGNITUDE], (1, 1), _EVERY_CELL, 20, 1),
+    Recipe([MAGNITUDE], (1, 1), _EVERY_CELL, 5, 1, None),
+    # Edges, less those beside them or around them.
+    *(Recipe(EDGES, (2, 2), _EVERY_CELL, 4, 0.2, minus=twin) for twin in [(2, 0), (0, 2), 6]),
+    *(Recipe(EDGES, (1, 3), _EVERY_CELL, 4, 0.2, minus=(dx, 0)) for dx in (1, 2)),
+    *(Recipe(EDGES, (1, 2), _EVERY_CELL, 3, 0.2, minus=around) for around in (1, 6)),
+    # Grey levels, likewise.
+    *(Recipe([GREY], size, _EVERY_CELL, 9, 1, None, minus=6) for size in [(1, 1), (2, 3)]),
+    *(Recipe([GREY], (1, 1), _EVERY_CELL, 6, 0.5, minus=twin) for twin in [1, (1, 0), (0, 1)]),
+    *(Recipe([GREY], (1, 2), _EVERY_CELL, 4, 0.5, minus=twin) for twin in [(1, 0), (2, 0), (0, 2)]),
+    Recipe([GREY], (2, 1), _EVERY_CELL, 4, 0.5, minus=(0, 1)),
+    # With no gain they need no gradient, which most of a small model's instructions go to.
+    *(Recipe([GREY], (1, 1), _EVERY_CELL, 12, minus=twin) for twin in [1, 6, (0, 1), (1, 1)]),
+    *(Recipe([GREY], (1, 2), _EVERY_CELL, 12, minus=(dx, 0)) for dx in (1, 2)),
+    Recipe([GREY], (2, 2), _EVERY_CELL, 128),
+    *(Recipe(PATTERNS, size, _EVERY_CELL, 0.015) for size in [(1, 2), (2, 2), (1, 4), (3, 2)]),
 ]

@@ -87,7 +87,8 @@ def _train_classifier(
     else:
         X, names = samples.read(window or _default_size(samples)), None
 
-    model = fit_classifier(X, samples.y, held_out, budget, names, kernel=kernel, curve=curve)
+    fit = fit_classifier(X, samples.y, held_out, budget, names, kernel=kernel, curve=curve)
+    model = fit.model
     notes = {"cost_curve": model.provenance["cost_curve"]} if curve else {}
     if false_alarm_rate is not None:
         quiet = quiet_class(classes, counts)
@@ -97,11 +98,9 @@ def _train_classifier(
     margins = [model.decision_function(X[held_out])]
     report = ClassReport.from_batches(classes, truth[held_out], margins).to_dict()
     # A threshold holds only for the model that it was set on. Otherwise no sample goes to waste.
-    refit = false_alarm_rate is None
-    if refit:
-        model = fit_classifier(X, samples.y, held_out, budget, names, kernel=kernel, refit=True)
-    report |= {"split": validation.method, "refit": refit}
-    return model.with_provenance(data=data, kernel=kernel, validation=report, **notes)
+    refitted = fit.refit() if false_alarm_rate is None else None
+    report |= {"split": validation.method, "refit": refitted is not None}
+    return (refitted or model).with_provenance(data=data, kernel=kernel, validation=report, **notes)
 
 
 def _classes(samples: Table | Crops) -> tuple[NDArray[Any], NDArray[np.intp], NDArray[np.intp]]:
