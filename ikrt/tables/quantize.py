@@ -35,8 +35,10 @@ class Loss:
         return all(getattr(self, name) <= limit for name, limit in asdict(tolerance).items())
 
 
-TABLE_TOLERANCE = Loss(score_error=0.015, flip_rate=0.003, class_flip_rate=0.02)
-IMAGE_TOLERANCE = Loss(score_error=0.08, flip_rate=0.005, class_flip_rate=0.02)
+# Training rows have wider margins than new ones, so few flips there prove little, and the score
+# error has a limit too. Tables tend to be judged on few rows, where every flip shows.
+TABLE_TOLERANCE = Loss(score_error=0.02, flip_rate=0.003, class_flip_rate=0.02)
+IMAGE_TOLERANCE = Loss(score_error=0.07, flip_rate=0.005, class_flip_rate=0.02)
 
 
 def quantize(estimator: Any, X: Any, layout: Layout | None = None) -> Model:

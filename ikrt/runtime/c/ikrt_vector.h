@@ -33,6 +33,7 @@ typedef __m256i ikrt_v;
 typedef uint8x16_t ikrt_v;
 #define IKRT_V_CHOOSE(avx2, neon, plain) neon
 #define IKRT_V_RETURN(avx2, neon, lane, plain) return (neon)
+#define vreinterpretq_u8_u8(v) (v) /* so that the macros below take bytes too */
 #define IKRT_V_AS(type, v) vreinterpretq_##type##_u8(v)
 #define IKRT_V_OF(type, v) vreinterpretq_u8_##type(v)
 #define IKRT_V_NEON(name, type, a, b) \
