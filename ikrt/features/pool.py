@@ -41,17 +41,29 @@ def window_pool(width: int, height: int) -> Descriptor:
 
 
 _WINDOW_RECIPES = [
-    Recipe(ORIENTATIONS, (2, 2), (1, 1), 2, 0.2),
-    *(Recipe(ORIENTATIONS, size, (1, 2), 2, 0.2) for size in [(1, 2), (2, 6)]),
-    Recipe(ORIENTATIONS, (3, 1), (2, 1), 2, 0.2),
-    Recipe(ORIENTATIONS, (4, 4), (2, 2), 1, 0.2, None),
-    Recipe([MAGNITUDE], (2, 2), (1, 1), 4, 1, None),
-    Recipe([MAGNITUDE], (1, 2), (1, 1), 6, 1),
-    *(Recipe(EDGES, (2, 4), (2, 2), 2, 0.2, minus=offset) for offset in [(2, 0), (4, 0), (0, 4)]),
-    Recipe([GREY], (2, 2), (1, 1), 4, 1, None, minus=3),
-    *(Recipe([GREY], (2, 3), (1, 2), 3, 0.5, minus=offset) for offset in [(2, 0), (4, 0), (0, 3)]),
-    Recipe(PATTERNS, (2, 2), (1, 2), 0.012),
-    Recipe(PATTERNS, (3, 4), (2, 2), 0.01),
+    Recipe(ORIENTATIONS, (2, 2), (1, 2), 0.6, 0.18),
+    Recipe(ORIENTATIONS, (1, 3), (1, 3), 0.6, 0.18),
+    Recipe(ORIENTATIONS, (2, 6), (1, 3), 0.5, 0.18),
+    Recipe(ORIENTATIONS, (3, 1), (2, 2), 0.6, 0.18),
+    *(Recipe(ORIENTATIONS, size, (1, 4), 0.5, 0.15) for size in [(1, 8), (2, 16)]),
+    Recipe(ORIENTATIONS, (6, 1), (2, 2), 0.5, 0.15),
+    Recipe(ORIENTATIONS, (4, 4), (2, 2), 0.3, 0.18, None),
+    Recipe([MAGNITUDE], (2, 2), (1, 1), 1, 1, None),
+    Recipe([MAGNITUDE], (1, 2), (1, 1), 1.5, 1),
+    *(
+        Recipe(EDGES, (2, 4), (2, 3), 0.6, 0.18, minus=offset)
+        for offset in [(2, 0), (4, 0), (0, 4)]
+    ),
+    Recipe(EDGES, (2, 2), (2, 2), 0.6, 0.15, 2, minus=2),
+    Recipe([GREY], (2, 2), (1, 1), 1, 1, None, minus=3),
+    Recipe([GREY], (1, 3), (1, 2), 1, 0.3, minus=1),
+    Recipe([GREY], (1, 2), (1, 2), 1, 0.3, minus=(1, 0)),
+    Recipe([GREY], (2, 1), (1, 1), 1, 0.3, minus=(0, 1)),
+    *(Recipe([GREY], (2, 3), (1, 2), 1, 0.5, minus=offset) for offset in [(2, 0), (0, 3)]),
+    *(Recipe([GREY], (2, 4), (1, 2), 1, 0.7, None, minus=(dx, 0)) for dx in (4, 6)),
+    Recipe(PATTERNS, (2, 2), (1, 2), 0.025),
+    Recipe(PATTERNS, (3, 4), (2, 2), 0.02),
+    Recipe(PATTERNS, (2, 4), (1, 4), 0.02, minus=(2, 0)),
 ]
 
 

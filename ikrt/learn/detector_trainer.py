@@ -1,0 +1,160 @@
+"""Trains a detector: select features, mine the frames for its mistakes, and repeat."""
+
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ikrt.errors import InputError
+from ikrt.features.descriptor import PATTERNS, Descriptor
+from ikrt.features.scanner import Gate, Scanner
+from ikrt.learn.gates import float_model_of, train_gates
+from ikrt.learn.jitter import Pixels, Size, centres, jitter, largest_enlargement, parts
+from ikrt.learn.kernels import TOTAL_WEIGHT, knot_gram
+from ikrt.learn.mining import (
+    SceneReader,
+    hard_negatives,
+    random_negatives,
+    read_mirrored,
+    read_worn,
+)
+from ikrt.learn.selection import shrink
+from ikrt.learn.table_solver import solve_tables
+from ikrt.parallel import imap
+from ikrt.progress import track
+from ikrt.tables.model import Model
+from ikrt.tables.quantize import quantize_float
+
+Codes = NDArray[np.uint8]
+
+COST = 0.5
+MAX_PATTERN_PLANES = (
+    38  # each takes workspace and time in every frame, however few features read it
+)
+POSITIVE_WINDOWS = 16_000  # jittered copies are added up to about this many
+RANDOM_NEGATIVES = 24_000  # the gates learn from these
+MINED_NEGATIVES = 5000  # in a round
+KEPT_NEGATIVES = 18_000
+# Whether each round's frames are mirrored, and whether they are worn.
+ROUNDS = [(False, False), (False, True), (True, False), (True, True), (False, False), (False, True)]
+
+
+class DetectorTrainer:
+    """Holds its samples as codes of the whole pool, so that every round can select afresh.
+
+    Patches are the window with any margin around it. The unseen ones only calibrate the gates.
+    """
+
+    def __init__(
+        self,
+        pool: Descriptor,
+        n_features: int,
+        object_size: Size,
+        patches: Pixels,
+        unseen_patches: Pixels,
+        scenes: list[SceneReader],
+    ) -> None:
+        self.pool, self.n_features, self.object_size = pool, n_features, object_size
+        self.window, self.scenes = (pool.width, pool.height), scenes
+        self.copies = int(np.clip(POSITIVE_WINDOWS // len(patches) - 1, 1, 4))
+        self.positives = _codes(pool, self._varied(patches))
+        self.unseen = self._varied(unseen_patches)
+
+        count = min(RANDOM_NEGATIVES, max(4 * len(self.positives), 2000))
+        self.random = np.concatenate(
+            [
+                random_negatives(
+                    self._readers(0, False, worn), self.window, object_size, count // 2
+                )
+                for worn in (False, True)
+            ]
+        )
+        if not len(self.random):
+            raise InputError(
+                f"no frame has room for a negative window of {pool.width}x{pool.height}"
+            )
+        np.random.default_rng(0).shuffle(self.random)
+        first = [self.random[: count // 6], parts(patches, self.window, 0)]
+        self.negatives = _codes(pool, np.concatenate(first))
+
+    def train(self) -> Model:
+        model = self._select()
+        for seed, (mirrored, worn) in enumerate(track(ROUNDS, "mining rounds"), 1):
+            count = min(MINED_NEGATIVES, len(self.random))
+            hard = hard_negatives(model, self._readers(seed, mirrored, worn), count)
+            if len(hard):
+                scores = model.scores(self.negatives.take(self.columns, axis=1))
+                kept = np.argsort(-scores, kind="stable")[: KEPT_NEGATIVES - len(hard)]
+                self.negatives = np.vstack([self.negatives[kept], _codes(self.pool, hard)])
+                model = self._select()
+        return model
+
+    def with_unseen(self) -> Model:
+        """The last model's features and gates, with tables that learn from every positive."""
+        unseen = _codes(self.pool.take(self.columns), self.unseen)
+        positives = np.vstack([self.positives.take(self.columns, axis=1), unseen])
+        return self._fit(positives, self.negatives.take(self.columns, axis=1))
+
+    def _readers(self, seed: int, mirrored: bool, worn: bool) -> list[SceneReader]:
+        readers = self.scenes
+        if mirrored:
+            readers = [partial(read_mirrored, read) for read in readers]
+        if worn:
+            sizes = self.object_size[1], largest_enlargement(self.window)
+            readers = [
+                partial(read_worn, read, [seed, i], *sizes) for i, read in enumerate(readers)
+            ]
+        return readers
+
+    def _varied(self, patches: Pixels) -> Pixels:
+        stride = self.pool.grid.cell * self.pool.grid.block
+        copies = [jitter(patches, self.window, stride, n, n % 2 == 0) for n in range(self.copies)]
+        return np.concatenate([centres(patches, self.window), *copies])
+
+    def _select(self) -> Model:
+        self.columns, weights = self._choose_columns()
+        # Selection sharpens the weights. Half way back to even ones generalises better.
+        self.weights = TOTAL_WEIGHT * np.sqrt(weights) / np.sqrt(weights).sum()
+        descriptor = self.pool.take(self.columns)
+        positives = self.positives.take(self.columns, axis=1)
+        negatives = self.negatives.take(self.columns, axis=1)
+        self.gates: tuple[Gate, ...] = train_gates(
+            positives,
+            _codes(descriptor, self.unseen),
+            np.vstack([_codes(descriptor, self.random), negatives]),
+        )
+        return self._fit(positives, negatives)
+
+    def _choose_columns(self) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+        """Part way down, the LBP planes that carry the least weight go as a whole."""
+        codes, signs = _labelled(self.positives, self.negatives)
+        costs, gram = np.full(len(signs), COST), knot_gram("intersection")
+        (wide,) = shrink(codes, signs, costs, gram, [max(3 * self.n_features, 1000)])
+        channels = self.pool.features["channel"][wide.columns]
+        weights = np.bincount(channels, wide.weights, PATTERNS.stop)[PATTERNS]
+        dropped = PATTERNS.start + np.argsort(-weights, kind="stable")[MAX_PATTERN_PLANES:]
+        columns = wide.columns[~np.isin(channels, dropped)]
+        (chosen,) = shrink(codes.take(columns, axis=1), signs, costs, gram, [self.n_features])
+        return columns[chosen.columns], chosen.weights
+
+    def _fit(self, positives: Codes, negatives: Codes) -> Model:
+        codes, signs = _labelled(positives, negatives)
+        gram = knot_gram("intersection")
+        solution = solve_tables(codes, signs, COST, self.weights, gram, tol=0.1, max_epochs=30)
+        return quantize_float(
+            float_model_of(solution),
+            codes,
+            layout="const16",
+            descriptor=self.pool.take(self.columns),
+            scanner=Scanner(self.object_size, self.gates),
+        )
+
+
+def _labelled(positives: Codes, negatives: Codes) -> tuple[Codes, NDArray[np.float64]]:
+    signs = np.repeat([1.0, -1.0], [len(positives), len(negatives)])
+    return np.vstack([positives, negatives]), signs
+
+
+def _codes(descriptor: Descriptor, windows: Pixels) -> Codes:
+    runs = np.array_split(windows, len(windows) // 128 + 1)
+    return np.concatenate(list(imap(descriptor.transform, runs, "computing features")))

@@ -1,0 +1,62 @@
+"""Trains the gates that let a detector reject most windows after a few features.
+
+The first terms of the full model would serve poorly, because its weight is spread over thousands of
+features. Each gate is therefore a small model of its own, trained on what the gates before it pass.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ikrt.features.scanner import ENTRY, Gate
+from ikrt.learn.kernels import knot_gram
+from ikrt.learn.selection import shrink
+from ikrt.learn.table_solver import TableSolution
+from ikrt.tables.encoder import Encoder
+from ikrt.tables.float_model import FloatModel
+from ikrt.tables.rounding import CodeCounts, round_model
+
+Codes = NDArray[np.uint8]
+
+GATE_SIZES = (16, 48, 128, 224)
+LOST_SHARE = 0.001  # of the positives, at each gate
+_ROWS = 8000  # of each class
+_COST = 0.1  # smooth curves lose fewer of the positives that training never saw
+
+
+def gate_sizes(features: int) -> list[int]:
+    """Gates pay only while they are much smaller than the model behind them."""
+    return [size for size in GATE_SIZES if 6 * size <= features]
+
+
+def train_gates(positives: Codes, unseen: Codes, negatives: Codes) -> tuple[Gate, ...]:
+    """Gates on the columns of these codes.
+
+    negatives are random windows followed by hard ones, which come into play as the others run out.
+    Each threshold loses LOST_SHARE of the positives and the unseen positives together.
+    """
+    gates = []
+    some = positives[:: len(positives) // _ROWS + 1]
+    for size in gate_sizes(positives.shape[1]):
+        if not len(negatives):
+            break
+        codes = np.vstack([some, negatives[:_ROWS]])
+        signs = np.where(np.arange(len(codes)) < len(some), 1.0, -1.0)
+        costs = np.where(signs > 0, _COST * 3, _COST)
+        (chosen,) = shrink(codes, signs, costs, knot_gram("intersection"), [size])
+        model = float_model_of(chosen.solution)
+        entries = np.zeros(size, ENTRY)
+        entries["feature"] = chosen.columns
+        counts = CodeCounts.of(model, codes[:, chosen.columns])
+        entries["bins"] = round_model(model, "const16", counts).tables[0]
+
+        sums = np.concatenate([Gate(entries, 0).sums(each) for each in (positives, unseen)])
+        gate = Gate(entries, int(np.quantile(sums, LOST_SHARE, method="lower")) - 1)
+        negatives = negatives[gate.sums(negatives) > gate.threshold]
+        gates.append(gate)
+    return tuple(gates)
+
+
+def float_model_of(solution: TableSolution) -> FloatModel:
+    """A solution on descriptor codes, which need no encoder."""
+    encoder = Encoder.identity(len(solution.curves))
+    return FloatModel.of_all_columns(encoder, solution.curves[None], np.array([solution.bias]))
