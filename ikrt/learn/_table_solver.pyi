@@ -16,7 +16,8 @@ def spread_over_knots(
 def descend(
     codes: NDArray[np.uint8],
     signs: NDArray[np.float64],
-    costs: NDArray[np.float64],
+    bounds: NDArray[np.float64],
+    ridge: NDArray[np.float64],
     weights: NDArray[np.float32],
     sections: NDArray[np.float32],
     diagonal: NDArray[np.float32],

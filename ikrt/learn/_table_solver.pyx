@@ -169,8 +169,8 @@ cdef double self_similarity(
     return even + odd
 
 
-cdef inline bint satisfied(double alpha, double cost, double gradient) noexcept nogil:
-    return alpha == 0 and gradient >= 0 or alpha == cost and gradient <= 0
+cdef inline bint satisfied(double alpha, double bound, double gradient) noexcept nogil:
+    return alpha == 0 and gradient >= 0 or alpha == bound and gradient <= 0
 
 
 cdef inline void shuffle(int32_t* items, Py_ssize_t count, uint64_t* state) noexcept nogil:
@@ -222,7 +222,8 @@ def spread_over_knots(
 def descend(
     const uint8_t[:, ::1] codes,
     const double[::1] signs,
-    const double[::1] costs,
+    const double[::1] bounds,
+    const double[::1] ridge,  # added to the kernel's diagonal
     const float[::1] weights,
     const float[:, :, ::1] sections,  # (1, 256, 16) or (columns, 17, 16)
     const float[:, ::1] diagonal,  # (1 or columns, 256)
@@ -242,7 +243,8 @@ def descend(
     cdef Py_ssize_t i, k, size, position, kept, visits = 0, deadline = 0, work = 0
     cdef bint shared = sections.shape[1] == 256, converged = False, complete
     cdef double imbalance = 0, pull = 0  # sum alpha y, and sum alpha y to_centre
-    cdef double gradient, violation, error, updated, step, slack = INFINITY, goal = INFINITY
+    cdef double wanted, gradient, violation, error, updated, step
+    cdef double slack = INFINITY, goal = INFINITY
     cdef double sums[BATCH]
     cdef bint stale = False
     cdef const uint8_t* row
@@ -261,6 +263,7 @@ def descend(
                 check_signals(&work, columns)
                 i = order[position]
                 row = &codes[i, 0]
+                wanted = 1 - alpha[i] * ridge[i]
                 # Most rows need no step. A batch shows which; the others need a fresh look once
                 # any row has stepped.
                 if position % BATCH == 0:
@@ -269,22 +272,22 @@ def descend(
                     for k in range(size):
                         sums[k] += imbalance * (penalty - to_centre[order[position + k]]) - pull
                     stale = False
-                gradient = signs[i] * (sums[position % BATCH] + bias) - 1
-                if stale and not satisfied(alpha[i], costs[i], gradient):
+                gradient = signs[i] * (sums[position % BATCH] + bias) - wanted
+                if stale and not satisfied(alpha[i], bounds[i], gradient):
                     gradient = signs[i] * (
                         look_up(curves, row, columns)
                         + imbalance * (penalty - to_centre[i]) - pull + bias
-                    ) - 1
-                if satisfied(alpha[i], costs[i], gradient):
+                    ) - wanted
+                if satisfied(alpha[i], bounds[i], gradient):
                     if fabs(gradient) > slack:
                         continue  # shrinking: it rests until the next complete pass
                 else:
                     violation = max(violation, fabs(gradient))
                     if curvature[i] == 0:  # most rows never need it
-                        curvature[i] = penalty + max(0.0, self_similarity(
+                        curvature[i] = penalty + ridge[i] + max(0.0, self_similarity(
                             row, columns, &weights[0], &diagonal[0, 0], 0 if shared else 256
                         ) - 2 * to_centre[i])
-                    updated = min(max(alpha[i] - gradient / curvature[i], 0.0), costs[i])
+                    updated = min(max(alpha[i] - gradient / curvature[i], 0.0), bounds[i])
                     step = (updated - alpha[i]) * signs[i]
                     alpha[i] = updated
                     imbalance += step

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -42,7 +43,8 @@ class AdditiveSVC(MarginClassifier):
     kernel : "intersection", "chi2", "hellinger", "jensen_shannon", "linear", a
         ``GeneralizedIntersection``, or your own elementwise function k(x, z).
     C : the cost of a margin violation.
-    solver : "tables" trains on 17 knots a column, in time and memory linear in the rows.
+    solver : "tables" trains on 17 knots a column, in time and memory linear in the rows. With
+        more than two classes it uses the squared hinge loss.
         "exact" runs libsvm on the Gram matrix, and takes at most 25,000 rows.
     encoder : "auto" learns a map from each column to [0, 256), so that columns need no scaling.
         None applies the kernel to the raw values, unscaled.
@@ -128,11 +130,13 @@ class AdditiveSVC(MarginClassifier):
         codes = encoder.training_codes(X, self._names)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         outputs = self._one_against_all(labels)
+        # Against all others, a class that overlaps them is cheapest to give up under the hinge:
+        # its margin becomes the constant -1 and ranks nothing. The squared hinge has no such flat.
+        solve = partial(
+            solve_tables, squared=len(outputs) > 1, tol=tol, max_epochs=self.max_iter, seed=seed
+        )
         solutions = [
-            solve_tables(
-                codes, signs, costs, weight, gram, tol=tol, max_epochs=self.max_iter, seed=seed
-            )
-            for signs in track(outputs, "training")
+            solve(codes, signs, costs, weight, gram) for signs in track(outputs, "training")
         ]
         if not all(solution.converged for solution in solutions):
             warnings.warn(

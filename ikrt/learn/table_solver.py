@@ -42,7 +42,7 @@ class TableSolution:
 
     curves: NDArray[np.float64]  # (columns, 17)
     bias: float
-    alpha: NDArray[np.float64]  # (rows,) between 0 and each row's cost
+    alpha: NDArray[np.float64]  # (rows,) from 0 to each row's cost, or without bound if squared
     squared_norms: NDArray[np.float64]  # (columns,) alpha' Y K_j Y alpha, without the weight
     objective: float  # the dual: sum(alpha) - sum(weights * squared_norms) / 2 at the optimum
     converged: bool
@@ -63,6 +63,7 @@ def solve_tables(
     gram: NDArray[np.float64],
     *,
     alpha: ArrayLike | None = None,
+    squared: bool = False,
     tol: float = 0.05,
     max_epochs: int = 1000,
     seed: int = 0,
@@ -72,15 +73,20 @@ def solve_tables(
     signs are -1 or 1, and costs each row's C; a row of cost 0 is left out. gram is the kernel
     between knots, (17, 17) or one for each column. alpha is a starting point. It stops when no
     margin is further than tol from its optimality condition, or after max_epochs * rows visits.
+
+    A margin that falls short of 1 by s costs C s, or with ``squared`` C s^2 / 2.
     """
     rows, columns = u.shape
     y, bounds = _vector(signs, rows), _vector(costs, rows)
     weights = _vector(kernel_weights, columns)
-    duals = np.zeros(rows) if alpha is None else np.clip(_vector(alpha, rows), 0, bounds)
     used = np.flatnonzero(bounds > 0)
     classes = used[y[used] > 0], used[y[used] <= 0]
     if not all(map(len, classes)):
         raise InputError("training needs rows of both classes with a weight above 0")
+    mean_cost, ridge = bounds[used].mean(), np.zeros(rows)
+    if squared:  # the dual of that loss has a ridge in place of the bounds
+        ridge[used], bounds[used] = 1 / bounds[used], np.inf
+    duals = np.zeros(rows) if alpha is None else np.clip(_vector(alpha, rows), 0, bounds)
 
     # Measuring from knot 0 makes every curve 0 there, which leaves 16 entries to a table.
     gram = gram - gram[..., :1, :] - gram[..., :, :1] + gram[..., :1, :1]
@@ -92,7 +98,7 @@ def solve_tables(
     to_centre[used] = _sum_curves(u, used, _tables(centre_curves)) - centre_norm / 2
     variance = weights @ (centre * np.diagonal(gram, 0, -2, -1)).sum(axis=1) - centre_norm
     # Under a tiny C the first term alone would move the bias too slowly.
-    penalty = max(0.25 * variance, 0.05 / bounds[used].mean())
+    penalty = max(0.25 * variance, 0.05 / mean_cost)
 
     support = np.flatnonzero(duals)
     tables = _tables(weights[:, None] * _times(gram, knot_masses(u, support, (duals * y)[support])))
@@ -100,13 +106,14 @@ def solve_tables(
     free = support[duals[support] < bounds[support]][: 2 * CENTRE_ROWS]
     if len(free):  # these lie on the margin
         margins = _sum_curves(u, free, tables) - duals @ y * (to_centre[free] - penalty)
-        bias = float(np.mean(y[free] - margins) + (duals * y) @ to_centre)
+        bias = float(np.mean((y - y * duals * ridge)[free] - margins) + (duals * y) @ to_centre)
 
     by_code = SHARES @ gram
     bias, epochs, converged = _table_solver.descend(
         u,
         y,
         bounds,
+        ridge,
         weights.astype(np.float32),
         _aligned(by_code[None, :, 1:] if gram.ndim == 2 else gram[:, :, 1:]),
         np.atleast_2d(np.einsum("...ck,ck->...c", by_code, SHARES)).astype(np.float32),
@@ -133,7 +140,9 @@ def solve_tables(
         bias=bias - float(np.vdot(masses, centre_curves)),
         alpha=duals,
         squared_norms=squared_norms,
-        objective=float(duals.sum() - weights @ squared_norms / 2 - bias * imbalance),
+        objective=float(
+            duals.sum() - (weights @ squared_norms + ridge @ duals**2) / 2 - bias * imbalance
+        ),
         converged=converged,
         epochs=epochs,
     )

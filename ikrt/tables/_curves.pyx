@@ -95,11 +95,18 @@ cdef inline void encode_unrounded(Vector *x, Maps maps, Py_ssize_t feature) noex
             x[q] = v.sub_f32(climb(x[q], start, slope, 16), below)
 
 
+cdef inline float read_one(char type, const char *value) noexcept nogil:
+    if type == b"d":
+        return <float>(<const double *>value)[0]
+    return (<const float *>value)[0] if type == b"f" else (<const uint8_t *>value)[0]
+
+
 cdef int advance(Walk *walk, Maps maps, Py_ssize_t outputs) except -1 nogil:
     """Encode the next chunk. Returns 0 at the end."""
     cdef Py_ssize_t feature, features = maps.columns.shape[0]
     cdef Extremes seen = walk.seen
-    cdef int i
+    cdef const char *value
+    cdef int i, q
     walk.feature += walk.count
     if walk.feature == features:
         walk.feature, walk.row = 0, walk.row + LANES
@@ -110,7 +117,11 @@ cdef int advance(Walk *walk, Maps maps, Py_ssize_t outputs) except -1 nogil:
     walk.count = <int>min(features - walk.feature, <Py_ssize_t>CHUNK)
     for i in range(walk.count):
         feature = walk.feature + i
-        if i % GROUP == 0:
+        if walk.rows.count == 1:  # one row needs no turning
+            value = walk.rows.at[0] + maps.columns[feature] * walk.rows.column_step
+            for q in range(4):
+                walk.u[4 * i + q] = v.splat_f32(read_one(walk.matrix.type, value))
+        elif i % GROUP == 0:
             read_floats(
                 walk.matrix.type, &walk.rows, &maps.columns[feature],
                 min(walk.count - i, <int>GROUP), &walk.u[4 * i],
@@ -216,6 +227,25 @@ def add_any_curves(
     return not all_valid(&walk.seen, maps.non_negative)
 
 
+cdef inline void sum_short(
+    const uint32_t *table, const Vector *u, int count, int vectors, float *out
+) noexcept nogil:
+    cdef Vector totals[4]
+    cdef Vector position, segment, term
+    cdef int i, q
+    for q in range(4):
+        totals[q] = v.splat_f32(0)
+    for i in range(count):
+        for q in range(vectors):
+            position = v.mul_f32(u[4 * i + q], v.splat_f32(1 / 16.0))
+            segment = v.floor_f32(position, v.splat_f32(15))
+            term = v.sub_f32(position, v.float_of_i32(segment))
+            term = v.mul_f32(term, v.pick_of_16(table + 16, segment))
+            totals[q] = v.add_f32(totals[q], v.add_f32(term, v.pick_of_16(table, segment)))
+        table += 32
+    in_row_order(totals, <int32_t *>out)
+
+
 def add_short_curves(
     const raw_t[:, :] X, Maps maps, const float[:, :, :, ::1] lines, double[:, ::1] out
 ):
@@ -224,30 +254,20 @@ def add_short_curves(
     lines is (outputs, features, 2, 16): each segment's start, then its rise.
     """
     cdef Walk walk
-    cdef Vector below[4 * CHUNK]
-    cdef Vector totals[4]
-    cdef float values[LANES]
+    cdef float sums[LANES]
     cdef const uint32_t *table
-    cdef Vector segment, term
-    cdef Py_ssize_t output, i, q, r
+    cdef Py_ssize_t output, r
     begin(&walk, X)
     with nogil:
         while advance(&walk, maps, lines.shape[0]):
-            locate(&walk, 16, below)
             for output in range(lines.shape[0]):
-                for q in range(4):
-                    totals[q] = v.splat_f32(0)
                 table = <const uint32_t *>&lines[output, walk.feature, 0, 0]
-                for i in range(walk.count):
-                    for q in range(4):
-                        segment = below[4 * i + q]
-                        term = v.mul_f32(v.pick_of_16(table + 16, segment), walk.u[4 * i + q])
-                        term = v.add_f32(term, v.pick_of_16(table, segment))
-                        totals[q] = v.add_f32(totals[q], term)
-                    table += 32
-                in_row_order(totals, <int32_t *>values)
+                if walk.rows.count > 4:
+                    sum_short(table, walk.u, walk.count, 4, sums)
+                else:
+                    sum_short(table, walk.u, walk.count, 1, sums)
                 for r in range(walk.rows.count):
-                    out[walk.row + r, output] += values[r]
+                    out[walk.row + r, output] += sums[r]
     return not all_valid(&walk.seen, maps.non_negative)
 
 

@@ -21,7 +21,7 @@ else:
     _curves = fastest("ikrt.tables._curves")
 
 BLOCK_VALUES = 1 << 21  # sparse rows, and rows of other types, are converted this many at a time
-MANY_OUTPUTS = 9  # from here on, vectors run across outputs rather than across rows
+MANY_OUTPUTS = 7  # from here on, vectors run across outputs rather than across rows
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 NATIVE_TYPES = (np.dtype(np.uint8), np.dtype(np.float32), np.dtype(np.float64))
 Names = Sequence[str] | np.ndarray | None

@@ -78,14 +78,19 @@ def test_a_positive_margin_means_the_second_class(labels):
     assert svm.score(X, y) > 0.9
 
 
-@pytest.mark.parametrize("solver", SOLVERS)
-def test_each_class_is_trained_against_all_others(solver):
+def test_the_exact_solver_trains_each_class_against_all_others():
     X, y = bumps(classes=5)
-    settings = {"solver": solver, "encoder": None}
-    margins = AdditiveSVC(**settings).fit(X, y).decision_function(X)
+    svm = AdditiveSVC(solver="exact", encoder=None)
+    margins = svm.fit(X, y).decision_function(X)
     for label in range(5):
-        alone = AdditiveSVC(**settings).fit(X, y == label).decision_function(X)
-        np.testing.assert_allclose(margins[:, label], alone, atol=1e-4)
+        np.testing.assert_allclose(margins[:, label], svm.fit(X, y == label).decision_function(X))
+
+
+def test_a_class_between_two_others_is_not_given_up():
+    X, y = bumps(3000, classes=5)
+    predicted = AdditiveSVC().fit(X[::2], y[::2]).predict(X[1::2])
+    assert np.mean(predicted == y[1::2]) > 0.6  # the plain hinge gets 0.56
+    assert recall_score(y[1::2], predicted, average=None).min() > 0.2
 
 
 @pytest.mark.parametrize("solver", SOLVERS)

@@ -86,6 +86,17 @@ def test_the_duality_gap_closes(rows, columns, C, own_grams):
     assert primal - solution.objective == pytest.approx(0, abs=2e-3 * C * rows)
 
 
+@pytest.mark.parametrize("C", [1e-3, 1, 30])
+def test_the_squared_hinge_is_a_hard_margin_with_a_ridge(C):
+    u, signs = problem()
+    costs = C * np.linspace(0.5, 2, len(u))
+    K = column_grams(u, INTERSECTION).sum(axis=0)
+    libsvm = SVC(kernel="precomputed", C=1e9, tol=1e-7).fit(K + np.diag(1 / costs), signs)
+    solution = solve_tables(u, signs, costs, 1, INTERSECTION, squared=True, tol=1e-4)
+    np.testing.assert_allclose(margins_of(solution, u), libsvm.decision_function(K), atol=5e-3)
+    assert solution.objective == pytest.approx(abs(libsvm.dual_coef_).sum() / 2, 1e-3)
+
+
 def test_a_warm_start_needs_little_work():
     u, signs = problem(2000, 20)
     cold = solve_tables(u, signs, 1, 0.5, INTERSECTION, tol=0.01)
