@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFilter
 
 import ikrt
 from ikrt.cli.main import main
@@ -12,16 +12,25 @@ from ikrt.datasets.images import read_image
 from tests.datasets.samples import sensor_rows, write_image, write_text
 from tests.datasets.test_boxes import coco
 
-# So low that any texture yields boxes.
 LOW = ["--threshold", "-100"]
+
+
+def walker():
+    """A dark figure, 120 pixels tall, on a light and grainy ground."""
+    picture = Image.new("RGB", (120, 160), (190, 180, 170))
+    pen, dark = ImageDraw.Draw(picture), (50, 50, 70)
+    pen.ellipse((52, 20, 68, 38), dark)
+    pen.rounded_rectangle((43, 40, 77, 88), 8, dark)
+    pen.line((48, 140, 55, 85, 65, 85, 72, 140), dark, 11)
+    grain = np.random.default_rng(0).integers(0, 25, (160, 120, 1), np.uint8)
+    return np.array(picture.filter(ImageFilter.GaussianBlur(1))) + grain
 
 
 @pytest.fixture
 def photos(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    rng = np.random.default_rng(0)
     names = ["photos/1.png", "photos/night/2.JPG", "photos/night/2.png"]
-    return [write_image(tmp_path / n, rng.integers(0, 256, (160, 120, 3), np.uint8)) for n in names]
+    return [write_image(tmp_path / n, walker()) for n in names]
 
 
 def test_boxes_are_the_librarys_and_are_drawn(photos, tmp_path, capsys):
