@@ -26,7 +26,7 @@ with np.errstate():  # importing emlearn makes NumPy raise on every underflow, f
 HARNESS = b"""
 #include <stdint.h>
 int32_t decide(const void *x);
-__attribute__((section(".harness"))) void entry(const void *x, int32_t *label) { *label = decide(x); }
+__attribute__((section(".harness"))) void entry(const void *x, int32_t *out) { *out = decide(x); }
 """
 
 # As CMSIS-DSP's arm_dot_prod_q7: two word loads, four extensions and two SMLADs for four features.
@@ -36,7 +36,7 @@ INT8_LINEAR = """
 #include <stdint.h>
 static const uint32_t weights[] = {%(weights)s};
 #define WORDS (sizeof weights / 4)
-#define ODD(op, word) __extension__({ int32_t r; __asm__(op " %%0, %%1, ror #8" : "=r"(r) : "r"(word)); r; })
+#define ODD(op, word) ({ int32_t r; __asm__(op " %%0, %%1, ror #8" : "=r"(r) : "r"(word)); r; })
 
 static inline __attribute__((always_inline)) int32_t four(uint32_t x, uint32_t w, int32_t sum)
 {
@@ -60,7 +60,8 @@ int32_t decide(const void *features)
 # emlearn's headers include a C library's, of which a network's prediction calls only expf.
 LIBC_HEADERS = {
     "math.h": b'#define INFINITY __builtin_inff()\n#define NAN __builtin_nanf("")\n'
-    b"float expf(float), logf(float), fabsf(float);\n#define tanhf(x) (1.0F - 2.0F / (expf(2.0F * (x)) + 1.0F))\n",
+    b"float expf(float), logf(float), fabsf(float);\n"
+    b"#define tanhf(x) (1.0F - 2.0F / (expf(2.0F * (x)) + 1.0F))\n",
     "stdio.h": b"#pragma once\ntypedef struct file FILE;\nextern FILE *stderr;\n"
     b"int fprintf(FILE *, const char *, ...);\n",
     "stdlib.h": b"void abort(void);\n",

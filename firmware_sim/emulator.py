@@ -3,7 +3,7 @@
 import ctypes
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -90,7 +90,7 @@ class Emulator:
     ) -> Run:
         """Call an entry point on each of the inputs, allowing each call `limit` instructions."""
         architecture = self._architecture
-        order = ">" if architecture.big_endian else "<"
+        order: Literal["<", ">"] = ">" if architecture.big_endian else "<"
         rows = np.ascontiguousarray(inputs, inputs.dtype.newbyteorder(order))
         rows = rows.reshape(len(rows), -1).view(np.uint8)
         if rows.shape[1] != self._input.size:
@@ -143,6 +143,8 @@ class Emulator:
             getattr(unicorn, f"UC_ARCH_{architecture.family}"),
             sum(getattr(unicorn, f"UC_MODE_{mode}") for mode in architecture.modes),
         )
+        # After Ctrl-C, a worker thread may still be inside this engine when the process exits.
+        engine._Uc__finalizer.atexit = False
         engine.ctl_set_cpu_model(self._constant(f"UC_CPU_{self.image.target.unicorn_cpu}"))
         engine.ctl_set_tcg_buffer_size(32 << 20)  # the default reserves a gigabyte
         engine.ctl_set_tlb_mode(unicorn.UC_TLB_VIRTUAL)

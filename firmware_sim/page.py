@@ -1,7 +1,7 @@
 """The report as one HTML page, with its drawings inline and no script."""
 
 from base64 import b64encode
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from hashlib import sha256
 from io import BytesIO
 from typing import TYPE_CHECKING
@@ -12,13 +12,17 @@ from numpy.typing import NDArray
 from PIL import Image as Picture
 
 from ikrt import __version__
-from ikrt.firmware_sim.image import HARNESS
+from ikrt.firmware_sim.image import HARNESS, RAM_START
 from ikrt.firmware_sim.toolchain import TEMPLATES
 from ikrt.tables.encoder import U_RANGE, Kind
+from ikrt.tables.fixed_model import FixedModel
+from ikrt.tables.float_model import FloatModel
 from ikrt.tables.model import Model
 
 if TYPE_CHECKING:
     from ikrt.firmware_sim.report import Report
+
+Values = NDArray[np.float64]
 
 CURVES = 12
 PLOT_HEIGHT = 100  # of the SVG, whose width is U_RANGE
@@ -56,11 +60,7 @@ def render(report: "Report") -> str:
     )
     model, image = report.tally.firmware.model, report.tally.firmware.image
     sections = [section for section in image.sections if section.name != HARNESS]
-    in_flash = [
-        s
-        for s in image.symbols
-        if any(c.content and c.address <= s.address < c.end for c in sections)
-    ]
+    in_flash = [s for s in image.symbols if image.section(".text").address <= s.address < RAM_START]
     return environment.get_template("report.html").render(
         report=report,
         model=model,
@@ -81,32 +81,33 @@ def curves(model: Model) -> list[Curve]:
     return [_curve(model, *divmod(index, spans.shape[1])) for index in order.tolist()]
 
 
-def _curve(model: Model, output: int, feature: int) -> Curve:
-    """Evaluate a model of this one feature, so that the drawing shows what the runtime does."""
-    fixed, one = model.fixed, np.array([feature])
+def _terms(model: Model, output: int, feature: int) -> tuple[Values, Values, Values | None]:
+    """Raw values, and one feature's fixed and float terms there, from a model of it alone."""
+    fixed, floats, one = model.fixed, model.float_model, np.array([feature])
     encoder = fixed.encoder.take(one)
     x = encoder.raw_values(U_RANGE).T
     if encoder.kinds[0] == Kind.STEP:
         x[U_RANGE // 2 :] = x[-1]
     x = np.maximum(x, 0) if fixed.non_negative else x
-    alone: dict = {"n_inputs": 1, "columns": np.zeros(1, np.int32)}
-    alone |= {"open_ends": np.zeros((1, 2), bool), "bias": np.zeros(1, np.int32)}
+    first, closed = np.zeros(1, np.int32), np.zeros((1, 2), bool)
     table = fixed.tables[output, feature][None, None]
-    part = replace(
-        fixed, tables=table, encoder=encoder, threshold=0, descriptor=None, scanner=None, **alone
-    )
-    rounded, exact = Model(part).decision_function(x), None
-    if (floats := model.float_model) is not None:
-        curve = floats.curves[output, feature][None, None]
-        alone["bias"] = np.zeros(1)
-        exact = replace(floats, curves=curve, encoder=floats.encoder.take(one), **alone)
-        exact = exact.decision_function(x)
-        exact = exact - np.mean(exact - rounded)  # quantization moves each offset into the bias
+    alone = FixedModel(fixed.layout, table, 0 * first, fixed.scale, 0, 1, first, encoder, closed)
+    rounded = Model(alone).decision_function(x)
+    if floats is None:
+        return x, rounded, None
+    curve = floats.curves[output, feature][None, None]
+    exact = FloatModel(1, first, floats.encoder.take(one), curve, np.zeros(1), closed)
+    values = exact.decision_function(x)
+    return x, rounded, values - np.mean(values - rounded)  # rounding moves offsets into the bias
 
+
+def _curve(model: Model, output: int, feature: int) -> Curve:
+    fixed = model.fixed
+    x, rounded, exact = _terms(model, output, feature)
     both = rounded if exact is None else np.concatenate([rounded, exact])
     low, span = float(both.min()), float(np.ptp(both))
 
-    def points(values: NDArray[np.float64]) -> str:
+    def points(values: Values) -> str:
         heights = PLOT_HEIGHT * (1 - (values - low) / (span or 1))
         return " ".join(f"{u},{height:.1f}" for u, height in enumerate(heights))
 

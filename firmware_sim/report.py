@@ -53,11 +53,15 @@ class Report:
 
         overall, recalls, has_float = comparison.overall, comparison.recalls, comparison.has_float
         self.rates = [*([overall] if overall else []), *recalls.values()]
-        found = (overall.board, overall.reference) if overall else (None, None)
-        self.accuracy, self.float_accuracy = (None, None) if comparison.detector else found
-        self.miss_rate, self.float_miss_rate = (
-            1 - share if comparison.detector and share is not None else None for share in found
-        )
+        self.accuracy: float | None = None
+        self.float_accuracy: float | None = None
+        self.miss_rate: float | None = None
+        self.float_miss_rate: float | None = None
+        if overall and comparison.detector:
+            self.miss_rate = 1 - overall.board
+            self.float_miss_rate = None if overall.reference is None else 1 - overall.reference
+        elif overall:
+            self.accuracy, self.float_accuracy = overall.board, overall.reference
         self.recall = {name: rate.board for name, rate in recalls.items()}
         self.float_recall = {name: rate.reference for name, rate in recalls.items()}
         judged = comparison.detector and overall is not None
@@ -105,15 +109,17 @@ class Report:
         rows = [("mismatches", f"{self.mismatches:,}", "board against host")]
         if not self.fault:
             # With many classes, only the worst are worth a line.
-            worst = sorted(self.rates[1:], key=lambda rate: -rate.drop)[:5]
+            worst = sorted(self.rates[1:], key=lambda rate: (-rate.drop, rate.board))[:5]
             rows += [_rate_row(rate) for rate in self.rates[:1]]
             rows += [_rate_row(rate) for rate in self.rates[1:] if rate in worst]
+            if unlisted := len(self.rates[1:]) - len(worst):
+                rows.append(("other classes", f"{unlisted:,}", "none of which falls further"))
             if self.false_alarms is not None:
                 reference = self.float_false_alarms
                 detail = "" if reference is None else f"float model {reference:,}"
                 rows.append(("false alarms", f"{self.false_alarms:,}", detail))
             if self.changed_decisions is not None:
-                rows.append(("changed by rounding", f"{self.changed_decisions:,}", f"{self.noun}s"))
+                rows.append(("changed by rounding", counted(self.changed_decisions, self.noun), ""))
             for usage in self.usages:
                 limit = "" if usage.budget is None else f" of {usage.budget:,}"
                 rows.append((usage.name, f"{usage.used:,}{limit}", usage.detail))

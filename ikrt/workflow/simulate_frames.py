@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ikrt.datasets.columns import Schema
-from ikrt.datasets.images import read_image
+from ikrt.datasets.images import is_image, read_image
 from ikrt.datasets.load import load
 from ikrt.datasets.types import Frame, Frames, Table, Windows
 from ikrt.errors import InputError
@@ -91,7 +91,11 @@ def _sources(data: Any) -> Sequence[Source]:
         data = [data] if one_image else list(data)
     if isinstance(data, list) and data and all(isinstance(item, np.ndarray) for item in data):
         return data
-    dataset = load(data, schema=Schema(0, None, None))
+    paths = data if isinstance(data, list | tuple) else [data]
+    for path in (Path(path) for path in paths if isinstance(path, str | os.PathLike)):
+        if path.is_file() and not is_image(path.name) and path.suffix.lower() != ".json":
+            raise InputError(f"{path}: a detector takes images, folders of them, or a COCO file")
+    dataset = load(data, schema=Schema(0))  # with a schema, images need no labels
     if isinstance(dataset, Frames):
         return dataset
     if isinstance(dataset, Table):

@@ -1,5 +1,7 @@
 import os
 import signal
+import subprocess
+import sys
 import threading
 from functools import cache
 from pathlib import Path
@@ -100,3 +102,12 @@ def test_ctrl_c_stops_an_endless_call():
     threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
         run("cortex-m4", "spin", limit=10**11)
+
+
+def test_the_process_can_exit_while_a_thread_is_still_emulating():
+    script = (
+        "import threading, time; from tests.firmware_sim.test_emulator import *; image('rv32imc');"
+        "arguments = 'rv32imc', 'spin', 0, ONES, 10**12;"
+        "threading.Thread(target=run, args=arguments, daemon=True).start(); time.sleep(0.5)"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parents[2], check=True)
