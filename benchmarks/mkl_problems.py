@@ -38,7 +38,7 @@ def planted(rows: int, groups: int) -> tuple[NDArray[np.uint8], Labels, NDArray[
 def plain_silp(
     X: NDArray[np.float32], y: Labels, groups: NDArray[np.intp], tol: float, seconds: float
 ) -> tuple[NDArray[np.float64], SVC, float]:
-    """Sonnenburg's loop on Gaussian cells at C = 1: an SVC, then a linear program with one more cut.
+    """Sonnenburg's loop on Gaussian cells at C = 1: an SVC, then a linear program with its cut.
 
     Returns the best weights, their SVC, and the gap reached when it met tol or ran out of time.
     """
@@ -46,7 +46,8 @@ def plain_silp(
     grams = np.empty((count, n, n), np.float32)
     for cell in range(count):
         grams[cell] = cell_gram(X[:, groups == cell], n)
-    weights, cuts, upper, gap = np.full(count, 1 / count), [], np.inf, np.inf
+    weights, upper, gap = np.full(count, 1 / count), np.inf, np.inf
+    cuts: list[NDArray[np.float32]] = []
     while gap > tol and (not cuts or time.process_time() - start < seconds):
         svc = SVC(kernel="precomputed").fit(np.tensordot(weights.astype(np.float32), grams, 1), y)
         dual = np.zeros(n, np.float32)

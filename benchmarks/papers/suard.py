@@ -151,7 +151,7 @@ def plot_weights_by_cost(settings: Mapping[str, list[Outcome]]) -> Figure:
 
 
 def plot_cell_maps(settings: Mapping[str, list[Outcome]]) -> Figure:
-    """Its figure 7, for every set. A cell that several blocks hold gets the sum of their weights."""
+    """Its figure 7, for every set. A cell in several blocks gets the sum of their weights."""
     figure = Figure((11, 3.2), layout="constrained")
     for axes, (name, outcomes) in zip(figure.subplots(1, 6), settings.items(), strict=True):
         boxes = HogDalal.parameter_set(name).fit(np.zeros((1, HEIGHT, WIDTH))).cells_

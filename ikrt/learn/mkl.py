@@ -26,7 +26,7 @@ from ikrt.tables.float_model import FloatModel
 
 __all__ = ["Gaussian", "MKLClassifier", "Polynomial"]
 
-AUTO_C = 4.0  # the largest whole number that kept noise groups out on synthetic problems
+AUTO_C = 4.0  # at 6, noise groups took over a tenth of the weight on some synthetic problems
 
 
 @dataclass(frozen=True)
