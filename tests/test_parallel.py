@@ -7,12 +7,13 @@ from itertools import count, islice
 import numpy as np
 import pytest
 
+import ikrt
 from ikrt import parallel
 from ikrt.datasets.images import read_image
 from ikrt.datasets.types import read_crops
 from ikrt.errors import InputError
 from ikrt.parallel import imap, workers
-from tests.datasets.samples import bars, write_bars, write_text
+from tests.datasets.samples import bars, write_bars, write_text, write_walkers
 
 
 @pytest.mark.parametrize("n_jobs", [1, 3])
@@ -54,6 +55,7 @@ def test_a_cluster_gives_the_same_results_though_a_worker_dies(tmp_path):
     distributed = pytest.importorskip("distributed")
     psutil = pytest.importorskip("psutil")
     write_bars(tmp_path, 150)
+    frames = write_walkers(tmp_path / "frames", 3)
     files = [[str(tmp_path / f"lying/{index}.pgm")] for index in range(150)]
     with (
         distributed.LocalCluster(
@@ -76,5 +78,8 @@ def test_a_cluster_gives_the_same_results_though_a_worker_dies(tmp_path):
         assert busiest.address not in cluster.scheduler.workers
         assert np.array_equal(np.concatenate(crops), bars(0, 150))
 
+        remote = ikrt.evaluate(ikrt.load_pedestrian(), frames).to_dict()
         with pytest.raises(InputError, match=r"cut\.png is damaged"):
             list(imap(read_image, [write_text(tmp_path / "cut.png", "")], ""))
+    assert remote == ikrt.evaluate(ikrt.load_pedestrian(), frames).to_dict()
+    assert remote["objects"] == 3

@@ -4,26 +4,15 @@ import sys
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw, ImageFilter
+from PIL import Image
 
 import ikrt
 from ikrt.cli.main import main
 from ikrt.datasets.images import read_image
-from tests.datasets.samples import sensor_rows, write_image, write_text
+from tests.datasets.samples import sensor_rows, walker, write_image, write_text
 from tests.datasets.test_boxes import coco
 
 LOW = ["--threshold", "-100"]
-
-
-def walker():
-    """A dark figure, 120 pixels tall, on a light and grainy ground."""
-    picture = Image.new("RGB", (120, 160), (190, 180, 170))
-    pen, dark = ImageDraw.Draw(picture), (50, 50, 70)
-    pen.ellipse((52, 20, 68, 38), dark)
-    pen.rounded_rectangle((43, 40, 77, 88), 8, dark)
-    pen.line((48, 140, 55, 85, 65, 85, 72, 140), dark, 11)
-    grain = np.random.default_rng(0).integers(0, 25, (160, 120, 1), np.uint8)
-    return np.array(picture.filter(ImageFilter.GaussianBlur(1))) + grain
 
 
 @pytest.fixture

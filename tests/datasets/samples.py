@@ -1,7 +1,7 @@
 """Small data sets that tests write to disk."""
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFilter
 
 
 def write_image(path, pixels=None, size=(200, 100), **options):
@@ -30,6 +30,26 @@ def write_bars(folder, count=30, seed=0, names=("lying", "upright")):
     for upright, name in enumerate(names):
         for index, crop in enumerate(bars(upright, count, seed)):
             write_image(folder / name / f"{index}.pgm", crop)
+    return folder
+
+
+def walker():
+    """A dark figure, 120 pixels tall, on a light and grainy ground."""
+    picture = Image.new("RGB", (120, 160), (190, 180, 170))
+    pen, dark = ImageDraw.Draw(picture), (50, 50, 70)
+    pen.ellipse((52, 20, 68, 38), dark)
+    pen.rounded_rectangle((43, 40, 77, 88), 8, dark)
+    pen.line((48, 140, 55, 85, 65, 85, 72, 140), dark, 11)
+    grain = np.random.default_rng(0).integers(0, 25, (160, 120, 1), np.uint8)
+    return np.array(picture.filter(ImageFilter.GaussianBlur(1))) + grain
+
+
+def write_walkers(folder, count):
+    """Frames of the walker, with YOLO boxes."""
+    write_text(folder / "classes.txt", "person")
+    for index in range(count):
+        write_image(folder / f"{index}.png", walker())
+        write_text(folder / f"{index}.txt", "0 0.5 0.5 0.4 0.75")
     return folder
 
 

@@ -93,3 +93,11 @@ def test_plots(crop_model, tmp_path):
     ikrt.evaluate(crop_model, tmp_path / "swapped", plots=tmp_path / "plots")
     for name in ("roc.png", "errors.png"):
         assert (tmp_path / "plots" / name).read_bytes().startswith(b"\x89PNG")
+
+
+def test_voc_coco_and_yolo_give_the_same_evaluation(data_dir):
+    voc, *others = (
+        ikrt.evaluate(ikrt.load_pedestrian(), data_dir / "samples/boxes" / name).to_dict()
+        for name in ("voc", "coco.json", "yolo")
+    )
+    assert voc["objects"] > 0 and others == [voc, voc]
