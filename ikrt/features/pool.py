@@ -37,7 +37,8 @@ def window_pool(width: int, height: int) -> Descriptor:
     """For a detector: every pixel that a feature depends on lies inside the window."""
     _check_size(width, height)
     cell = _cell_for(width, height, 400)
-    return _pool(_grid(width, height, cell, border=1), _WINDOW_RECIPES)
+    # One pixel of border would do. The rest is room to jitter positives that have no margin.
+    return _pool(_grid(width, height, cell, border=max(cell, 2)), _WINDOW_RECIPES)
 
 
 _WINDOW_RECIPES = [

@@ -74,7 +74,7 @@ class DetectorTrainer:
                 f"no frame has room for a negative window of {pool.width}x{pool.height}"
             )
         np.random.default_rng(0).shuffle(self.random)
-        first = [self.random[: count // 6], parts(patches, self.window, 0)]
+        first = [self.random[: count // 6], parts(patches, pool.grid, 0)]
         self.negatives = _codes(pool, np.concatenate(first))
 
     def train(self) -> Model:
@@ -107,8 +107,7 @@ class DetectorTrainer:
         return readers
 
     def _varied(self, patches: Pixels) -> Pixels:
-        stride = self.pool.grid.cell * self.pool.grid.block
-        copies = [jitter(patches, self.window, stride, n, n % 2 == 0) for n in range(self.copies)]
+        copies = [jitter(patches, self.pool.grid, n, n % 2 == 0) for n in range(self.copies)]
         return np.concatenate([centres(patches, self.window), *copies])
 
     def _select(self) -> Model:

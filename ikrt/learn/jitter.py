@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from ikrt.features.descriptor import Grid
 from ikrt.runtime.frames import UNIT_SCALE, resample
 
 Pixels = NDArray[np.uint8]
@@ -26,12 +27,12 @@ def centres(patches: Pixels, window: Size) -> Pixels:
     return patches[:, top : top + window[1], left : left + window[0]]
 
 
-def jitter(patches: Pixels, window: Size, stride: int, seed: int, worn: bool = False) -> Pixels:
+def jitter(patches: Pixels, grid: Grid, seed: int, worn: bool = False) -> Pixels:
     """One window near the centre of each patch. `worn` ones are enlarged from a poor, small copy.
 
-    A window never leaves its patch, so there is no made-up border to learn: where a patch has no
-    margin, jitter can only zoom in.
+    The pixels that features read never leave the patch, so there is no made-up border to learn.
     """
+    window, stride = (grid.width, grid.height), grid.cell * grid.block
     rng = np.random.default_rng(seed)
     windows = np.empty((len(patches), *window[::-1]), np.uint8)
     for index, patch in enumerate(patches):
@@ -46,18 +47,15 @@ def jitter(patches: Pixels, window: Size, stride: int, seed: int, worn: bool = F
             )
             patch = wear(np.asarray(small), rng)
         scale = reduction * ZOOM ** rng.uniform(-1, 1)
-        windows[index] = _cut(patch, window, scale, stride * SHIFT * rng.uniform(-1, 1, 2))
+        windows[index] = _cut(patch, grid, scale, stride * SHIFT * rng.uniform(-1, 1, 2))
     return windows
 
 
-def parts(patches: Pixels, window: Size, seed: int) -> Pixels:
-    """Windows on a part of each object. As negatives, they keep a leg from being called a person."""
-    rng = np.random.default_rng(seed)
+def parts(patches: Pixels, grid: Grid, seed: int) -> Pixels:
+    """Windows on a part of each object. As negatives, they keep a leg from passing for a person."""
+    rng, reach = np.random.default_rng(seed), np.array([0.3 * grid.width, 0.6 * grid.height])
     return np.array(
-        [
-            _cut(patch, window, rng.uniform(0.4, 0.55), rng.uniform(-1, 1, 2) * window * (0.3, 0.6))
-            for patch in patches
-        ]
+        [_cut(each, grid, rng.uniform(0.4, 0.55), rng.uniform(-reach, reach)) for each in patches]
     )
 
 
@@ -73,9 +71,10 @@ def wear(image: Pixels, rng: np.random.Generator) -> Pixels:
     return np.asarray(Image.open(file))
 
 
-def _cut(patch: Pixels, window: Size, scale: float, shift: NDArray[np.float64]) -> Pixels:
-    size = np.array(patch.shape[::-1])
-    scale = min(scale, *(size / window))
+def _cut(patch: Pixels, grid: Grid, scale: float, shift: NDArray[np.float64]) -> Pixels:
+    size, window = np.array(patch.shape[::-1]), (grid.width, grid.height)
+    unread = np.array([grid.left, grid.top]) - 1  # this much of the window may hang over each edge
+    scale = min(scale, *(size / (window - 2 * unread)))
     room = size / scale - window
-    corner = np.clip(np.rint(room / 2 + shift), 0, np.floor(room + 1e-9))
+    corner = np.clip(np.rint(room / 2 + shift), -unread, np.floor(room + unread + 1e-9))
     return resample(patch, [scale * UNIT_SCALE, *corner], window)[0]

@@ -1,0 +1,57 @@
+"""The shipped detector beside OpenCV's, at the same scales and stride, and the integer descriptor."""
+
+import cv2
+import numpy as np
+import pytest
+from skimage.feature import hog
+
+import ikrt
+from ikrt.datasets.images import find_images, read_image, resize
+from ikrt.features.pool import crop_pool
+
+SCALE_STEP = 2 ** (1 / 6)
+
+
+@pytest.mark.parametrize("size", [(320, 240), (640, 480), (1920, 1080)], ids=str)
+@pytest.mark.parametrize("who", ["ikrt", "OpenCV HOG"])
+def test_detect(benchmark, data_dir, size, who):
+    """Street frames. A 1080p one is tiled from them, since an enlarged one would be unduly smooth."""
+    street = [read_image(path) for path in find_images(data_dir / "caltech-road/images")[::14]]
+    if size[0] > 640:
+        frames = [np.ascontiguousarray(np.block([street[i : i + 3] for i in (0, 3, 6)])[:1080])]
+    else:
+        frames = [resize(frame, size) for frame in street]
+    if who == "ikrt":
+        detect = ikrt.load_pedestrian().detect
+    else:
+        cv2.setNumThreads(1)
+        people = cv2.HOGDescriptor()
+        people.setSVMDetector(cv2.HOGDescriptor_getDefaultPeopleDetector())
+
+        def detect(frame):
+            return people.detectMultiScale(frame, winStride=(8, 8), scale=SCALE_STEP)
+
+    benchmark.group = f"detect, {len(frames)} frames of {size[0]}x{size[1]}"
+    benchmark.extra_info["who"] = who
+    benchmark(lambda: [detect(frame) for frame in frames])
+
+
+@pytest.mark.parametrize("count", [1, 100])
+@pytest.mark.parametrize("size", [(18, 36), (64, 128)], ids=str)
+@pytest.mark.parametrize("who", ["ikrt", "OpenCV HOG", "scikit-image HOG"])
+def test_integer_descriptor(benchmark, who, size, count):
+    """About 2,000 features, as in a default model, beside HOG with cells to suit the window."""
+    crops = np.random.default_rng(0).integers(0, 256, (count, *size[::-1]), np.uint8)
+    cell = 3 if size[0] < 64 else 8
+    benchmark.group = f"integer descriptor, {count} x {size[0]}x{size[1]}"
+    benchmark.extra_info["who"] = who
+    if who == "ikrt":
+        pool = crop_pool(*size)
+        descriptor = pool.take(np.linspace(0, len(pool) - 1, 2000, dtype=int))
+        benchmark(descriptor.transform, crops)
+    elif who == "OpenCV HOG":
+        cv2.setNumThreads(1)
+        theirs = cv2.HOGDescriptor(size, (2 * cell,) * 2, (cell,) * 2, (cell,) * 2, 9)
+        benchmark(lambda: [theirs.compute(crop) for crop in crops])
+    else:
+        benchmark(lambda: [hog(crop, 9, (cell, cell), (2, 2)) for crop in crops])
