@@ -10,6 +10,11 @@
 
 #include "ikrt.h"
 
+#if defined(__GNUC__) && defined(__ARM_FEATURE_SIMD32) && defined(__ARM_FEATURE_UNALIGNED) && \
+    !defined(__ARM_BIG_ENDIAN) && !defined(IKRT_PLAIN_C)
+#define IKRT_DSP /* the kernels for the Arm DSP extension are in use */
+#endif
+
 #define IKRT_SIGN_BIT (0x80000000U)
 #define IKRT_INFINITY_BITS (0x7F800000U) /* of a float32 */
 
@@ -68,6 +73,32 @@ IKRT_INLINE uint32_t ikrt_read_u32(const uint8_t *p)
 {
     return (uint32_t)p[0] | ((uint32_t)p[1] << 8U) | ((uint32_t)p[2] << 16U) |
            ((uint32_t)p[3] << 24U);
+}
+
+/* Four bytes as a little-endian word, for kernels that work on them side by side. Compilers fail to
+ * merge ikrt_read_u32's loads where words overlap, so with the DSP extension they are told to.
+ */
+IKRT_INLINE uint32_t ikrt_load_word(const uint8_t *p)
+{
+#ifdef IKRT_DSP
+    uint32_t word;
+    __builtin_memcpy(&word, p, sizeof word);
+    return word;
+#else
+    return ikrt_read_u32(p);
+#endif
+}
+
+IKRT_INLINE void ikrt_store_word(uint8_t *p, uint32_t word)
+{
+#ifdef IKRT_DSP
+    __builtin_memcpy(p, &word, sizeof word);
+#else
+    p[0] = (uint8_t)word;
+    p[1] = (uint8_t)(word >> 8U);
+    p[2] = (uint8_t)(word >> 16U);
+    p[3] = (uint8_t)(word >> 24U);
+#endif
 }
 
 IKRT_INLINE int32_t ikrt_read_i32(const uint8_t *p)

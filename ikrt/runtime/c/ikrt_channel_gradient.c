@@ -13,30 +13,66 @@
 #define IKRT_START_SEC_CODE
 #include "ikrt_memmap.h"
 
+#ifdef IKRT_DSP
+/* Sums of the multiples in one cell, four pixels at a time. */
+IKRT_INLINE void ikrt_vote_cell(const uint8_t *pixels, uint32_t stride, uint32_t side, uint32_t *bins)
+{
+    uint32_t all[3] = {0U, 0U, 0U};
+    uint32_t mirrored[3] = {0U, 0U, 0U};
+    bins[0] = 0U;
+    bins[4] = 0U;
+    for (uint32_t x = 0U; x < side; x += 4U) {
+        const uint32_t inside = ikrt_word_mask(side - x);
+        const uint8_t *above = &pixels[x];
+        IKRT_ROLLED
+        for (uint32_t y = side; y != 0U; y--) {
+            const uint8_t *middle = &above[stride];
+            const uint32_t left = ikrt_load_word(middle);
+            const uint32_t right = ikrt_load_word(&middle[2]);
+            const uint32_t top = ikrt_load_word(&above[1]);
+            const uint32_t bottom = ikrt_load_word(&middle[stride + 1U]);
+            const uint32_t signs = (__uhsub8(right, left) ^ __uhsub8(bottom, top)) & 0x80808080U;
+            const uint32_t opposed = (signs << 1U) - (signs >> 7U);
+            const uint32_t across = (__uqsub8(left, right) | __uqsub8(right, left)) & inside;
+            const uint32_t down = (__uqsub8(top, bottom) | __uqsub8(bottom, top)) & inside;
+            const uint32_t flat = __uqsub8(across, down);
+            const uint32_t smaller = across - flat;
+            const uint32_t steep = down - smaller;
+            const uint32_t level = __uqsub8(flat, smaller);
+            const uint32_t upright = __uqsub8(steep, smaller);
+            const uint32_t slanted[3] = {flat - level, __uqsub8(smaller, flat | steep), steep - upright};
+            bins[0] = __usada8(level, 0U, bins[0]);
+            bins[4] = __usada8(upright, 0U, bins[4]);
+            for (uint32_t i = 0U; i < 3U; i++) {
+                all[i] = __usada8(slanted[i], 0U, all[i]);
+                mirrored[i] = __usada8(slanted[i] & opposed, 0U, mirrored[i]);
+            }
+            above = middle;
+        }
+    }
+    for (uint32_t i = 0U; i < 3U; i++) {
+        bins[1U + i] = all[i] - mirrored[i];
+        bins[7U - i] = mirrored[i];
+    }
+}
+#else
 /* Adds a gradient to three neighbouring bins. */
 IKRT_INLINE void ikrt_vote(uint32_t larger, uint32_t smaller, uint32_t *axis, uint32_t *between,
                            uint32_t *diagonal)
 {
     const uint32_t excess = larger - smaller;
-    if (excess >= smaller) {
-        *axis += excess - smaller;
-        *between += smaller;
-    } else {
-        *between += excess;
-        *diagonal += smaller - excess;
-    }
+    const uint32_t shared = ikrt_least(excess, smaller);
+    *axis += excess - shared;
+    *between += shared;
+    *diagonal += smaller - shared;
 }
 
-static void ikrt_gradient_cell(const ikrt_cell_row *row, uint32_t cell)
+/* Sums of the multiples in one cell. */
+IKRT_INLINE void ikrt_vote_cell(const uint8_t *pixels, uint32_t stride, uint32_t side, uint32_t *bins)
 {
-    const uint32_t side = row->side;
-    const uint32_t stride = row->stride;
-    const uint8_t *above = &row->pixels[cell * side];
-    /* 0 to 90 degrees where the components agree in sign, and 180 to 90 where they don't. */
-    uint32_t bins[2][5];
-    for (uint32_t i = 0U; i < 5U; i++) {
-        bins[0][i] = 0U;
-        bins[1][i] = 0U;
+    const uint8_t *above = pixels;
+    for (uint32_t i = 0U; i < 8U; i++) {
+        bins[i] = 0U;
     }
     for (uint32_t y = 0U; y < side; y++) {
         const uint8_t *middle = &above[stride];
@@ -44,25 +80,32 @@ static void ikrt_gradient_cell(const ikrt_cell_row *row, uint32_t cell)
         for (uint32_t x = 0U; x < side; x++) {
             const int32_t dx = (int32_t)middle[x + 2U] - (int32_t)middle[x];
             const int32_t dy = (int32_t)below[x + 1U] - (int32_t)above[x + 1U];
-            const uint32_t across = (uint32_t)((dx < 0) ? -dx : dx);
-            const uint32_t down = (uint32_t)((dy < 0) ? -dy : dy);
-            uint32_t *half = bins[((uint32_t)dx ^ (uint32_t)dy) >> 31U];
+            const uint32_t across = ikrt_magnitude(dx);
+            const uint32_t down = ikrt_magnitude(dy);
+            const uint32_t opposed = ((uint32_t)dx ^ (uint32_t)dy) >> 31U;
+            uint32_t *diagonal = &bins[2U + (4U * opposed)];
             if (across >= down) {
-                ikrt_vote(across, down, &half[0], &half[1], &half[2]);
+                ikrt_vote(across, down, &bins[0], &bins[1U + (6U * opposed)], diagonal);
             } else {
-                ikrt_vote(down, across, &half[4], &half[3], &half[2]);
+                ikrt_vote(down, across, &bins[4], &bins[3U + (2U * opposed)], diagonal);
             }
         }
         above = middle;
     }
+}
+#endif
 
-    const uint32_t weighted[8] = {
-        bins[0][0] + bins[1][0], 2U * bins[0][1], bins[0][2] + (bins[0][2] >> 1U), 2U * bins[0][3],
-        bins[0][4] + bins[1][4], 2U * bins[1][3], bins[1][2] + (bins[1][2] >> 1U), 2U * bins[1][1]};
+static void ikrt_gradient_cell(const ikrt_cell_row *row, uint32_t cell)
+{
+    uint32_t bins[8];
+    ikrt_vote_cell(&row->pixels[cell * row->side], row->stride, row->side, bins);
+    const uint32_t weighted[8] = {bins[0], 2U * bins[1], bins[2] + (bins[2] >> 1U), 2U * bins[3],
+                                  bins[4], 2U * bins[5], bins[6] + (bins[6] >> 1U), 2U * bins[7]};
+    const uint32_t pitch = row->pitch;
     uint16_t *sums = &row->sums[cell];
     uint32_t magnitude = 0U;
     for (uint32_t i = 0U; i < 8U; i++) {
-        sums[(i + 1U) * row->pitch] = (uint16_t)weighted[i];
+        sums[(i + 1U) * pitch] = (uint16_t)weighted[i];
         magnitude += weighted[i];
     }
     sums[0] = (uint16_t)magnitude;

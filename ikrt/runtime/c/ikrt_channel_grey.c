@@ -20,12 +20,23 @@ void ikrt_channel_grey(const ikrt_cell_row *row)
 #endif
     for (; cell < row->count; cell++) {
         uint32_t sum = 0U;
+#ifdef IKRT_DSP
+        for (uint32_t x = 0U; x < side; x += 4U) {
+            const uint32_t inside = ikrt_word_mask(side - x);
+            const uint8_t *pixels = &row->pixels[(cell * side) + x + 1U];
+            IKRT_ROLLED
+            for (uint32_t y = side; y != 0U; y--) {
+                sum = __usada8(ikrt_load_word(&pixels[y * row->stride]) & inside, 0U, sum);
+            }
+        }
+#else
         for (uint32_t y = 1U; y <= side; y++) {
             const uint8_t *pixels = &row->pixels[(y * row->stride) + (cell * side) + 1U];
             for (uint32_t x = 0U; x < side; x++) {
                 sum += pixels[x];
             }
         }
+#endif
         row->sums[cell] = (uint16_t)sum;
     }
 }

@@ -65,14 +65,18 @@ typedef uint32_t ikrt_lbp_word;
 
 IKRT_INLINE uint32_t ikrt_lbp_load(const uint8_t *pixels)
 {
-    return ~ikrt_read_u32(pixels);
+    return ~ikrt_load_word(pixels);
 }
 
 /* Four pixels at once: the top bit of the mean of a neighbour and the inverted centre. */
 IKRT_INLINE uint32_t ikrt_lbp_bit(uint32_t inverse, const uint8_t *neighbour)
 {
-    const uint32_t pixels = ikrt_read_u32(neighbour);
+    const uint32_t pixels = ikrt_load_word(neighbour);
+#ifdef IKRT_DSP
+    const uint32_t means = __uhadd8(pixels, inverse);
+#else
     const uint32_t means = (pixels & inverse) + (((pixels ^ inverse) >> 1U) & 0x7F7F7F7FU);
+#endif
     return (means >> 7U) & 0x01010101U;
 }
 
@@ -83,7 +87,7 @@ IKRT_INLINE uint32_t ikrt_lbp_append(uint32_t pattern, uint32_t bit)
 
 IKRT_INLINE void ikrt_lbp_store(uint8_t *patterns, uint32_t pattern)
 {
-    ikrt_write_u32(patterns, pattern);
+    ikrt_store_word(patterns, pattern);
 }
 #endif
 

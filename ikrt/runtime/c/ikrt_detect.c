@@ -142,8 +142,8 @@ static void ikrt_scan_strip(const ikrt_scan *scan, uint32_t scale, uint32_t firs
             const uint8_t *last = &planes.band[planes.side * planes.stride];
             uint8_t *first = planes.band;
             const uint32_t bytes = 2U * planes.stride;
-            for (uint32_t i = 0U; i < bytes; i++) {
-                first[i] = last[i];
+            for (uint32_t i = 0U; i < bytes; i += 4U) {
+                ikrt_store_word(&first[i], ikrt_load_word(&last[i]));
             }
             kept = 2U;
         }

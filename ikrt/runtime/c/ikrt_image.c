@@ -1,6 +1,4 @@
 /* ikrt runtime: validates a descriptor section, and describes one crop. */
-#include <stdbool.h>
-
 #include "ikrt_planes.h"
 
 #define IKRT_MAX_WINDOW_SIDE (1024U)
@@ -81,10 +79,10 @@ static bool ikrt_feature_is_valid(const ikrt_planes *planes, const uint8_t *reco
                  (record[1] < descriptor[IKRT_AT_SHAPE_COUNT]);
     if (valid) {
         const uint8_t *shape = &planes->shapes[(uint32_t)record[1] * IKRT_SHAPE_BYTES];
-        const bool fine = record[0] < planes->fine_planes;
-        const ikrt_grid *grid = fine ? &planes->fine : &planes->coarse;
+        const ikrt_grid *grid = ikrt_grid_of(planes, record);
         /* Contrast is read from the first plane, which must then be the magnitude's. */
-        const bool has_magnitude = fine && (descriptor[IKRT_AT_CHANNELS] == 0U);
+        const bool has_magnitude =
+            (record[0] < descriptor[IKRT_AT_FINE_COUNT]) && (descriptor[IKRT_AT_CHANNELS] == 0U);
         valid = ikrt_fits(grid, record[2], record[3], shape) &&
                 ikrt_fits(grid, 0U, 0U, &shape[IKRT_AT_MINUS + 2U]) &&
                 ikrt_fits(grid, 0U, 0U, &shape[IKRT_AT_NORM + 2U]) &&
@@ -134,11 +132,42 @@ static void ikrt_copy_band(const ikrt_planes *planes, const uint8_t *pixels, uin
         const uint8_t *from = &pixels[(size_t)ikrt_clamp((int32_t)next - 1, last_row) * stride];
         uint8_t *to = &planes->band[row * planes->stride];
         to[0] = from[ikrt_clamp((int32_t)left - 1, last_column)];
-        for (uint32_t x = 0U; x < width; x++) {
+        uint32_t x = 0U;
+        IKRT_ROLLED
+        for (; (x + 4U) <= width; x += 4U) {
+            ikrt_store_word(&to[x + 1U], ikrt_load_word(&from[left + x]));
+        }
+        IKRT_ROLLED
+        for (; x < width; x++) {
             to[x + 1U] = from[left + x];
         }
         to[width + 1U] = from[ikrt_clamp((int32_t)right, last_column)];
     }
+}
+
+/* A scan locates a feature once for many windows. With one, it is quicker to sum as we go. */
+IKRT_INLINE uint32_t ikrt_crop_code(const ikrt_planes *planes, const uint8_t *record)
+{
+    const uint8_t *shape = &planes->shapes[(uint32_t)record[1] * IKRT_SHAPE_BYTES];
+    const ikrt_grid *grid = ikrt_grid_of(planes, record);
+    uint32_t contrast = ikrt_read_u16(&shape[IKRT_AT_FLOOR]);
+    uint32_t code;
+    ikrt_rectangle place;
+    if (shape[IKRT_AT_NORM + 2U] != 0U) {
+        place = ikrt_place_neighbour(grid, 0U, record, &shape[IKRT_AT_NORM], false);
+        contrast += ikrt_scaled_sum(&place, 0U, ikrt_read_u16(&shape[IKRT_AT_NORM + 4U]));
+    }
+    const uint32_t start = (record[0] - grid->first_plane) * grid->pitch;
+    place = ikrt_place(grid, start + record[2], record[3], shape, false);
+    const uint32_t area = ikrt_rectangle_sum(&place, 0U);
+    if (shape[IKRT_AT_MINUS + 2U] != 0U) {
+        place = ikrt_place_neighbour(grid, start, record, &shape[IKRT_AT_MINUS], false);
+        const uint32_t weight = ikrt_read_u16(&shape[IKRT_AT_MINUS + 4U]);
+        code = ikrt_difference_code(area, ikrt_scaled_sum(&place, 0U, weight), contrast);
+    } else {
+        code = ikrt_sum_code(area, contrast);
+    }
+    return code;
 }
 
 ikrt_status ikrt_describe(const uint8_t *descriptor, const ikrt_channels *linked,
@@ -160,9 +189,7 @@ ikrt_status ikrt_describe(const uint8_t *descriptor, const ikrt_channels *linked
             ikrt_planes_push(&planes, linked);
         }
         for (uint32_t i = 0U; i < count; i++) {
-            ikrt_feature feature;
-            ikrt_locate(&planes, i, &feature);
-            codes[i] = (uint8_t)ikrt_feature_code(&feature, 0U);
+            codes[i] = (uint8_t)ikrt_crop_code(&planes, &planes.features[i * IKRT_FEATURE_BYTES]);
         }
     }
     return status;

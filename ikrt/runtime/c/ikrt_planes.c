@@ -25,48 +25,54 @@ uint32_t ikrt_planes_start(ikrt_planes *planes, const uint8_t *descriptor, uint3
     planes->descriptor = descriptor;
     planes->shapes = &descriptor[IKRT_AT_CHANNELS + count];
     planes->features = &planes->shapes[descriptor[IKRT_AT_SHAPE_COUNT] * IKRT_SHAPE_BYTES];
-    planes->fine_planes = fine;
+    planes->grids[IKRT_FINE].first_plane = 0U;
+    planes->grids[IKRT_COARSE].first_plane = fine;
     planes->blocks = blocks;
     planes->side = block * descriptor[IKRT_AT_CELL];
     planes->stride = ikrt_round_up(blocks * planes->side, IKRT_ROW_ALIGNMENT) + IKRT_ROW_ALIGNMENT;
 
     const uint32_t fine_sums = IKRT_CHANNEL_GREY * ((blocks * block) + IKRT_ROW_ALIGNMENT);
     const uint32_t coarse_sums = (count > fine) ? ((IKRT_LBP_BINS * blocks) + IKRT_ROW_ALIGNMENT) : 0U;
-    const uint32_t at_coarse = ikrt_grid_start(&planes->fine, descriptor, block, blocks, fine);
+    const uint32_t at_coarse = ikrt_grid_start(&planes->grids[IKRT_FINE], descriptor, block, blocks, fine);
     const uint32_t at_sums =
-        at_coarse + ikrt_grid_start(&planes->coarse, descriptor, 1U, blocks, count - fine);
+        at_coarse + ikrt_grid_start(&planes->grids[IKRT_COARSE], descriptor, 1U, blocks, count - fine);
     const uint32_t at_band = at_sums + ((fine_sums > coarse_sums) ? fine_sums : coarse_sums);
     if (workspace != NULL) {
-        planes->fine.ring = workspace;
-        planes->coarse.ring = &workspace[at_coarse];
+        planes->grids[IKRT_FINE].ring = workspace;
+        planes->grids[IKRT_COARSE].ring = &workspace[at_coarse];
         planes->sums = &workspace[at_sums];
         planes->band = (uint8_t *)&workspace[at_band];
-        for (uint32_t i = 0U; i < planes->fine.row_size; i++) {
-            planes->fine.ring[i] = 0U;
+        for (uint32_t i = 0U; i < planes->grids[IKRT_FINE].row_size; i++) {
+            planes->grids[IKRT_FINE].ring[i] = 0U;
         }
-        for (uint32_t i = 0U; i < planes->coarse.row_size; i++) {
-            planes->coarse.ring[i] = 0U;
+        for (uint32_t i = 0U; i < planes->grids[IKRT_COARSE].row_size; i++) {
+            planes->grids[IKRT_COARSE].ring[i] = 0U;
         }
     }
     return at_band + (((planes->side + 2U) * planes->stride) / 2U);
 }
 
-/* The oldest row of the ring becomes the window's bottom edge, still to be written. */
-IKRT_INLINE void ikrt_grid_advance(ikrt_grid *grid)
+/* Where the next row of the integral images goes: over the oldest. */
+typedef struct {
+    const uint16_t *above;
+    uint16_t *below;
+} ikrt_edge;
+
+IKRT_INLINE ikrt_edge ikrt_grid_advance(ikrt_grid *grid)
 {
+    const ikrt_edge edge = {ikrt_grid_row(grid, grid->rows), ikrt_grid_row(grid, 0U)};
     grid->top = (grid->top == grid->rows) ? 0U : (grid->top + 1U);
+    return edge;
 }
 
-/* Writes one plane's bottom edge, from one channel of the kernel's sums. */
-IKRT_INLINE void ikrt_extend(const ikrt_grid *grid, uint32_t plane, const ikrt_cell_row *cells,
-                             uint32_t channel, uint32_t shift)
+/* Writes one plane's part of the edge from its channel's sums, and moves on to the next plane. */
+IKRT_INLINE void ikrt_extend(ikrt_edge *edge, const uint16_t *sums, uint32_t count, uint32_t shift)
 {
-    const uint16_t *sums = &cells->sums[channel * cells->pitch];
-    const uint16_t *above = &ikrt_grid_row(grid, grid->rows - 1U)[(plane * grid->pitch) + 1U];
-    uint16_t *edge = &ikrt_grid_row(grid, grid->rows)[plane * grid->pitch];
-    uint16_t *below = &edge[1];
-    const uint32_t count = cells->count;
-    edge[0] = 0U;
+    const uint16_t *above = &edge->above[1];
+    uint16_t *below = &edge->below[1];
+    edge->below[0] = 0U;
+    edge->above = &above[count];
+    edge->below = &below[count];
 #ifdef IKRT_IMAGE_VECTORS
     /* The last vector runs over into later planes, which are written after this one. */
     ikrt_v carry = ikrt_v_splat_u16(0U);
@@ -88,18 +94,18 @@ void ikrt_planes_push(ikrt_planes *planes, const ikrt_channels *linked)
 {
     const uint8_t *descriptor = planes->descriptor;
     const uint8_t *channels = &descriptor[IKRT_AT_CHANNELS];
-    const uint32_t fine = planes->fine_planes;
+    const uint32_t fine = descriptor[IKRT_AT_FINE_COUNT];
     const uint32_t count = descriptor[IKRT_AT_PLANE_COUNT];
     ikrt_cell_row cells;
     cells.stride = planes->stride;
     cells.sums = planes->sums;
 
     cells.side = descriptor[IKRT_AT_CELL];
-    cells.count = planes->blocks * planes->fine.per_block;
+    cells.count = planes->blocks * planes->grids[IKRT_FINE].per_block;
     cells.pitch = cells.count + IKRT_ROW_ALIGNMENT;
     for (uint32_t y = 0U; y < planes->side; y += cells.side) {
         cells.pixels = &planes->band[y * cells.stride];
-        ikrt_grid_advance(&planes->fine);
+        ikrt_edge edge = ikrt_grid_advance(&planes->grids[IKRT_FINE]);
         for (uint32_t plane = 0U; plane < fine; plane++) {
             uint32_t row = channels[plane];
             if (row == IKRT_CHANNEL_GREY) {
@@ -110,7 +116,7 @@ void ikrt_planes_push(ikrt_planes *planes, const ikrt_channels *linked)
             } else {
                 /* the gradient's kernel has written all of its channels */
             }
-            ikrt_extend(&planes->fine, plane, &cells, row, descriptor[IKRT_AT_SHIFT]);
+            ikrt_extend(&edge, &cells.sums[row * cells.pitch], cells.count, descriptor[IKRT_AT_SHIFT]);
         }
     }
 
@@ -120,9 +126,10 @@ void ikrt_planes_push(ikrt_planes *planes, const ikrt_channels *linked)
         cells.count = planes->blocks;
         cells.pitch = cells.count;
         linked->lbp(&cells);
-        ikrt_grid_advance(&planes->coarse);
+        ikrt_edge edge = ikrt_grid_advance(&planes->grids[IKRT_COARSE]);
         for (uint32_t plane = fine; plane < count; plane++) {
-            ikrt_extend(&planes->coarse, plane - fine, &cells, channels[plane] - IKRT_CHANNEL_LBP, 0U);
+            const uint32_t row = channels[plane] - IKRT_CHANNEL_LBP;
+            ikrt_extend(&edge, &cells.sums[row * cells.pitch], cells.count, 0U);
         }
     }
 }

@@ -164,12 +164,12 @@ static void ikrt_blend_rows(const uint8_t *upper, const uint8_t *lower, uint32_t
     /* Four pixels at once: the even and the odd ones each get 16 bits of a word. */
     const uint32_t rest = 256U - share;
     for (; (x + 4U) <= count; x += 4U) {
-        const uint32_t a = ikrt_read_u32(&upper[x]);
-        const uint32_t b = ikrt_read_u32(&lower[x]);
+        const uint32_t a = ikrt_load_word(&upper[x]);
+        const uint32_t b = ikrt_load_word(&lower[x]);
         const uint32_t even = ((a & IKRT_EVEN) * rest) + ((b & IKRT_EVEN) * share) + IKRT_HALVES;
         const uint32_t odd =
             (((a >> 8U) & IKRT_EVEN) * rest) + (((b >> 8U) & IKRT_EVEN) * share) + IKRT_HALVES;
-        ikrt_write_u32(&blend[x], ((even >> 8U) & IKRT_EVEN) | (odd & ~IKRT_EVEN));
+        ikrt_store_word(&blend[x], ((even >> 8U) & IKRT_EVEN) | (odd & ~IKRT_EVEN));
     }
 #endif
     for (; x < count; x++) {
@@ -212,7 +212,9 @@ void ikrt_level_row(ikrt_level *level, int32_t y, uint8_t *row)
     const int32_t above = ikrt_position(level, y, &fraction);
     const uint8_t *upper = ikrt_averaged_row(level, above);
     const uint8_t *lower = ikrt_averaged_row(level, above + 1);
-    uint8_t *blend = level->blend;
+    /* At a power of two the columns stay as they are, and the one extra fits in the row's room. */
+    const bool whole = (level->step == IKRT_UNIT_SCALE) && ((level->width % IKRT_ROW_ALIGNMENT) != 0U);
+    uint8_t *blend = whole ? row : level->blend;
     const uint32_t end = level->before + level->inside;
     ikrt_blend_rows(upper, lower, fraction >> 8U, level->inside, &blend[level->before]);
     for (uint32_t x = 0U; x < level->before; x++) {
@@ -221,7 +223,9 @@ void ikrt_level_row(ikrt_level *level, int32_t y, uint8_t *row)
     for (uint32_t x = end; x < level->span; x++) {
         blend[x] = blend[end - 1U];
     }
-    ikrt_blend_columns(level, row);
+    if (!whole) {
+        ikrt_blend_columns(level, row);
+    }
 }
 
 #define IKRT_STOP_SEC_CODE

@@ -16,6 +16,16 @@
 #endif
 
 typedef struct {
+    ikrt_rectangle area;
+    ikrt_rectangle minus;
+    ikrt_rectangle norm;
+    uint32_t weight;
+    uint32_t gain;
+    uint32_t floor;
+    uint32_t step; /* entries between neighbouring windows */
+} ikrt_feature;
+
+typedef struct {
     uint32_t first;              /* the batch's first window in the row */
     uint32_t groups;             /* how many still hold a live window */
     uint8_t starts[IKRT_BATCH];  /* the first window of each such group */
@@ -25,6 +35,93 @@ typedef struct {
 
 #define IKRT_START_SEC_CODE
 #include "ikrt_memmap.h"
+
+IKRT_INLINE void ikrt_locate(const ikrt_planes *planes, uint32_t index, ikrt_feature *feature)
+{
+    const uint8_t *record = &planes->features[index * IKRT_FEATURE_BYTES];
+    const uint8_t *shape = &planes->shapes[(uint32_t)record[1] * IKRT_SHAPE_BYTES];
+    const ikrt_grid *grid = ikrt_grid_of(planes, record);
+    const uint32_t start = (record[0] - grid->first_plane) * grid->pitch;
+    const ikrt_rectangle none = {NULL, NULL, 0U};
+    feature->area = ikrt_place(grid, start + record[2], record[3], shape, true);
+    feature->minus = none;
+    feature->norm = none;
+    if (shape[IKRT_AT_MINUS + 2U] != 0U) {
+        feature->minus = ikrt_place_neighbour(grid, start, record, &shape[IKRT_AT_MINUS], true);
+    }
+    if (shape[IKRT_AT_NORM + 2U] != 0U) {
+        feature->norm = ikrt_place_neighbour(grid, 0U, record, &shape[IKRT_AT_NORM], true);
+    }
+    feature->weight = ikrt_read_u16(&shape[IKRT_AT_MINUS + 4U]);
+    feature->gain = ikrt_read_u16(&shape[IKRT_AT_NORM + 4U]);
+    feature->floor = ikrt_read_u16(&shape[IKRT_AT_FLOOR]);
+    feature->step = grid->per_block;
+}
+
+IKRT_INLINE uint32_t ikrt_feature_code(const ikrt_feature *feature, uint32_t window)
+{
+    const uint32_t offset = window * feature->step;
+    const uint32_t area = ikrt_rectangle_sum(&feature->area, offset);
+    uint32_t contrast = feature->floor;
+    if (feature->norm.width != 0U) {
+        contrast += ikrt_scaled_sum(&feature->norm, offset, feature->gain);
+    }
+    return (feature->minus.width == 0U)
+               ? ikrt_sum_code(area, contrast)
+               : ikrt_difference_code(
+                     area, ikrt_scaled_sum(&feature->minus, offset, feature->weight), contrast);
+}
+
+#ifdef IKRT_IMAGE_VECTORS
+/* Sums for neighbouring windows, as uint32. On the fine grid they are every second entry. */
+IKRT_INLINE ikrt_v ikrt_rectangle_sums(const ikrt_rectangle *rectangle, uint32_t window, uint32_t step)
+{
+    const uint16_t *above = &rectangle->above[window * step];
+    const uint16_t *below = &rectangle->below[window * step];
+    const uint32_t width = rectangle->width;
+    ikrt_v sums;
+    if (step == 1U) {
+        sums = ikrt_v_sub_i16(
+            ikrt_v_add_i16(ikrt_v_load_widened_u16(&below[width]), ikrt_v_load_widened_u16(above)),
+            ikrt_v_add_i16(ikrt_v_load_widened_u16(&above[width]), ikrt_v_load_widened_u16(below)));
+    } else {
+        sums = ikrt_v_sub_i16(ikrt_v_add_i16(ikrt_v_load(&below[width]), ikrt_v_load(above)),
+                              ikrt_v_add_i16(ikrt_v_load(&above[width]), ikrt_v_load(below)));
+        sums = ikrt_v_and(sums, ikrt_v_splat_i32(0xFFFF));
+    }
+    return sums;
+}
+
+IKRT_INLINE ikrt_v ikrt_times_factor(ikrt_v sums, uint32_t factor)
+{
+    const ikrt_v product = ikrt_v_mul_i32(sums, ikrt_v_splat_i32((int32_t)factor));
+    return ikrt_v_shift_right_u32(product, (int32_t)IKRT_FACTOR_BITS);
+}
+
+/* ikrt_feature_code for a vector of windows, as uint32. */
+IKRT_INLINE ikrt_v ikrt_feature_codes(const ikrt_feature *feature, uint32_t window)
+{
+    const ikrt_v area = ikrt_rectangle_sums(&feature->area, window, feature->step);
+    ikrt_v contrast = ikrt_v_splat_i32((int32_t)feature->floor);
+    ikrt_v codes;
+    if (feature->norm.width != 0U) {
+        const ikrt_v norm = ikrt_rectangle_sums(&feature->norm, window, feature->step);
+        contrast = ikrt_v_add_i32(contrast, ikrt_times_factor(norm, feature->gain));
+    }
+    if (feature->minus.width == 0U) {
+        codes = ikrt_v_divide_i32(ikrt_v_shift_left_i32(area, 8), ikrt_v_add_i32(area, contrast));
+    } else {
+        const ikrt_v minus = ikrt_rectangle_sums(&feature->minus, window, feature->step);
+        const ikrt_v difference = ikrt_v_sub_i32(area, ikrt_times_factor(minus, feature->weight));
+        const ikrt_v sign = ikrt_v_shift_right_i32(difference, 31);
+        const ikrt_v distance = ikrt_v_sub_i32(ikrt_v_xor(difference, sign), sign);
+        const ikrt_v ratio =
+            ikrt_v_divide_i32(ikrt_v_shift_left_i32(distance, 7), ikrt_v_add_i32(distance, contrast));
+        codes = ikrt_v_add_i32(ikrt_v_xor(ratio, sign), ikrt_v_splat_i32(128));
+    }
+    return codes;
+}
+#endif
 
 static void ikrt_add_const16(const ikrt_planes *planes, uint32_t index, const uint8_t *table,
                              ikrt_batch *batch)
@@ -113,7 +210,7 @@ static void ikrt_score_batch(const ikrt_planes *planes, const ikrt_model *model,
 void ikrt_scan_row(const ikrt_planes *planes, const ikrt_model *model, int32_t threshold,
                    const ikrt_window *first, ikrt_hits *hits)
 {
-    const uint32_t windows = (planes->blocks - planes->coarse.columns) + 1U;
+    const uint32_t windows = (planes->blocks - planes->grids[IKRT_COARSE].columns) + 1U;
     const int32_t bias = ikrt_read_i32(model->bias);
     ikrt_batch batch;
     for (uint32_t start = 0U; start < windows; start += IKRT_BATCH) {

@@ -2,8 +2,6 @@
 #ifndef IKRT_SCAN_H
 #define IKRT_SCAN_H
 
-#include <stdbool.h>
-
 #include "ikrt_detect.h"
 #include "ikrt_planes.h"
 

@@ -5,8 +5,7 @@
  */
 #include "ikrt_tables.h"
 
-#if defined(__GNUC__) && defined(__ARM_FEATURE_SIMD32) && defined(__ARM_FEATURE_UNALIGNED) && \
-    !defined(__ARM_BIG_ENDIAN) && !defined(IKRT_PLAIN_C)
+#ifdef IKRT_DSP
 #include "ikrt_tables_dsp.h"
 #else
 /* These two add the terms of features `first` to `first` + 3. */

@@ -11,13 +11,6 @@
 #define IKRT_ADD_BYTE(result, base, word, rotation) \
     __asm__("uxtab %0, %1, %2" rotation : "=r"(result) : "r"(base), "r"(word))
 
-IKRT_INLINE uint32_t ikrt_load_word(const uint8_t *p)
-{
-    uint32_t word;
-    __builtin_memcpy(&word, p, sizeof word);
-    return word;
-}
-
 IKRT_INLINE uint32_t ikrt_load_half(const uint8_t *p)
 {
     uint16_t half;
