@@ -28,7 +28,6 @@ cdef extern from "ikrt_tables.c" nogil:
         IKRT_LINEAR16
         IKRT_WIDE
 
-    uint32_t ikrt_table_bytes(uint32_t layout, uint32_t segment_bits)
     int32_t ikrt_sum_const16(const uint8_t *, const uint8_t *, uint32_t, int32_t)
     int32_t ikrt_sum_linear16(const uint8_t *, const uint8_t *, uint32_t, int32_t)
     int32_t ikrt_sum_wide(const uint8_t *, const uint16_t *, uint32_t, int32_t, uint32_t)
@@ -277,22 +276,30 @@ cdef void score_chunk(
     Kernels model, Py_ssize_t first, int count, const Vector *codes,
     const Matrix *out, Py_ssize_t row, Py_ssize_t n_rows,
 ) noexcept nogil:
-    cdef Vector sums[4]
-    cdef Py_ssize_t output
-    cdef int q
-    for output in range(model.n_outputs):
-        for q in range(4):
-            sums[q] = v.splat_i32(model.bias[output] if first == 0 else 0)
-        if model.layout == IKRT_CONST16:
-            sum_const16(&model.tables[output, first, 0], codes, count, sums)
+    cdef Vector sums[16]
+    cdef Py_ssize_t output = 0
+    cdef const uint8_t *tables
+    cdef char *scores = out.data + row * out.row_step
+    cdef int together, i
+    while output < model.n_outputs:
+        together = 4 if model.layout == IKRT_LINEAR16 and output + 4 <= model.n_outputs else 1
+        for i in range(4 * together):
+            sums[i] = v.splat_i32(model.bias[output + i // 4] if first == 0 else 0)
+        tables = &model.tables[output, first, 0]
+        if together == 4:
+            sum_linear16_four(tables, model.tables.strides[0], codes, count, sums)
         elif model.layout == IKRT_LINEAR16:
-            sum_linear16(&model.tables[output, first, 0], codes, count, sums)
+            sum_linear16(tables, codes, count, sums)
+        elif model.layout == IKRT_CONST16:
+            sum_const16(tables, codes, count, sums)
         else:
             sum_wide(&model.pairs[output, first, 0], codes, count, model.segment_bits, sums)
-        write_sums(
-            sums, out.data + row * out.row_step + output * out.column_step, out.row_step, n_rows,
-            first > 0,
-        )
+        for i in range(together):
+            write_sums(
+                &sums[4 * i], scores + (output + i) * out.column_step, out.row_step, n_rows,
+                first > 0,
+            )
+        output += together
 
 
 cdef inline void write_sums(
@@ -311,6 +318,8 @@ cdef inline void write_sums(
             )
         return
     in_row_order(sums, values)
+    if add:
+        for r in range(n_rows):
+            values[r] += (<int32_t *>(out + r * step))[0]
     for r in range(n_rows):
-        scores = <int32_t *>(out + r * step)
-        scores[0] = scores[0] + values[r] if add else values[r]
+        (<int32_t *>(out + r * step))[0] = values[r]

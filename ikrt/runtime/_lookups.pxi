@@ -50,6 +50,22 @@ cdef inline void sum_linear16(
         add_widened(partial[0], partial[1], sums)
 
 
+cdef inline void sum_linear16_four(
+    const uint8_t *tables, Py_ssize_t output_step, const Vector *codes, int count, Vector *sums
+) noexcept nogil:
+    """Four outputs into sums[4][4]. They share the splitting of each code."""
+    cdef Vector partial[4][2]
+    cdef int start, i, output
+    for start in range(0, count, 16):
+        for output in range(4):
+            partial[output][0] = partial[output][1] = v.splat_u8(0)
+        for i in range(start, min(start + 16, count)):
+            for output in range(4):
+                add_linear16(&tables[output * output_step + 17 * i], codes[i], partial[output])
+        for output in range(4):
+            add_widened(partial[output][0], partial[output][1], &sums[4 * output])
+
+
 cdef inline Vector wide_term(Vector codes, Vector pairs, int shift) noexcept nogil:
     cdef Vector along = v.bit_and(codes, v.splat_i32((1 << shift) - 1))
     cdef Vector rest = v.sub_i32(v.splat_i32(1 << shift), along)

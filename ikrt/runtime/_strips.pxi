@@ -76,15 +76,22 @@ cdef inline void add_strip(
     else:
         for i in range(model.pairs):
             add_pair(tables + i * 4 * LANES, turned[2 * i], turned[2 * i + 1], False, partial)
-    add_widened(partial[0], partial[1], sums)
+    # Even rows apart from odd ones, which is cheaper than widening them in order.
+    for i in range(2):
+        sums[2 * i] = v.add_i32(sums[2 * i], v.dot_i16(v.splat_i32(1), partial[i]))
+        sums[2 * i + 1] = v.add_i32(sums[2 * i + 1], v.shift_right_i32(partial[i], 16))
 
 
 cdef inline void write_strip_sums(
     const Vector *sums, int32_t bias, char *out, Py_ssize_t step, Py_ssize_t n_rows
 ) noexcept nogil:
     cdef int32_t by_block[LANES]
+    cdef Vector rows[4]
     cdef Py_ssize_t r
-    in_row_order(sums, by_block)
+    for r in range(0, 4, 2):
+        rows[r] = v.zip_low_32(sums[r], sums[r + 1])
+        rows[r + 1] = v.zip_high_32(sums[r], sums[r + 1])
+    in_row_order(rows, by_block)
     for r in range(STRIP_ROWS, LANES):
         by_block[r % STRIP_ROWS] += by_block[r]
     for r in range(n_rows):

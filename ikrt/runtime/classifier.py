@@ -54,7 +54,8 @@ class Classifier:
         self.code_type = np.dtype(np.uint16 if layout == WIDE else np.uint8)
         self.score_shape = () if self.n_outputs == 1 else (self.n_outputs,)
         self._columns = np.ascontiguousarray(columns, np.int32)
-        self._row_cost = (self.n_features + 8) * (self.n_outputs + 2)
+        self._codes_cost = (self.n_features + 8) * self.n_outputs
+        self._row_cost = self._codes_cost + 2 * self.n_features
         tables = np.ascontiguousarray(tables, "<i2" if layout == WIDE else np.int8)
         lines, records = encoder_records(kinds, knots, scales)
         self._kernels = _classifier.Kernels(
@@ -76,14 +77,14 @@ class Classifier:
     def scores(self, codes: NDArray[Any], out: NDArray[np.int32]) -> None:
         if codes.itemsize > 1 and not codes.flags.aligned:
             codes = codes.copy()
-        if len(codes) * self._row_cost <= PIECE_LOOKUPS:
+        if len(codes) * self._codes_cost <= PIECE_LOOKUPS:
             self._kernels.score_codes(codes, out)
         else:
-            self._in_pieces(self._kernels.score_codes, codes, out)
+            self._in_pieces(self._kernels.score_codes, codes, out, self._codes_cost)
 
     def encode(self, rows: NDArray[Any]) -> NDArray[Any]:
         codes = np.empty((len(rows), self.n_features), self.code_type)
-        self._in_pieces(self._kernels.encode, rows, codes)
+        self._in_pieces(self._kernels.encode, rows, codes, 3 * self.n_features + 8)
         return codes
 
     def decide(
@@ -100,16 +101,23 @@ class Classifier:
             finish(scores, some_out)
             return valid
 
-        self._in_pieces(kernel, rows, out, self.n_outputs)
+        self._in_pieces(kernel, rows, out, self._row_cost, self.n_outputs)
 
     def _in_pieces(
-        self, kernel: Kernel, rows: NDArray[Any], out: NDArray[Any], held_per_row: int = 0
+        self,
+        kernel: Kernel,
+        rows: NDArray[Any],
+        out: NDArray[Any],
+        cost: int,
+        held_per_row: int = 0,
     ) -> None:
+        """Run a kernel, at `cost` lookups a row, on pieces of the rows and of out."""
         native = rows.dtype in NATIVE_TYPES and rows.flags.aligned
-        step = PIECE_LOOKUPS // self._row_cost
+        step = PIECE_LOOKUPS // cost
         if held := max(held_per_row, 0 if native else self.n_features):
             step = min(step, CACHED_VALUES // held)
-        step += TILE_ROWS - step % TILE_ROWS
+        n_pieces = max(-(-len(rows) // max(step, 1)), 1)
+        step = (len(rows) // n_pieces // TILE_ROWS + 1) * TILE_ROWS  # even pieces of whole tiles
 
         def run(start: int) -> None:
             piece = rows[start : start + step]
@@ -119,7 +127,7 @@ class Classifier:
         if len(rows) <= step:
             run(0)
         else:
-            worthwhile = len(rows) * self._row_cost // PIECE_LOOKUPS
+            worthwhile = 2 * len(rows) * cost // PIECE_LOOKUPS
             threads.for_each(run, range(0, len(rows), step), min(threads.count(), worthwhile))
 
     def _floats(self, rows: NDArray[Any]) -> NDArray[np.float32]:

@@ -14,9 +14,9 @@ from ikrt.tables.fixed_model import FixedModel
 BLOCK_VALUES = 1 << 22
 
 
-def block_slices(n_rows: int, width: int) -> Iterator[slice]:
-    """Consecutive ranges of rows, each of about BLOCK_VALUES values. No rows give one range."""
-    step = max(BLOCK_VALUES // max(width, 1), 1)
+def block_slices(n_rows: int, width: int, values: int | None = None) -> Iterator[slice]:
+    """Consecutive ranges of rows, each of about so many values. No rows give one range."""
+    step = max((values or BLOCK_VALUES) // max(width, 1), 1)
     return (slice(start, start + step) for start in range(0, max(n_rows, 1), step))
 
 

@@ -16,10 +16,10 @@ from ikrt.tables.fixed_model import Layout
 from ikrt.tables.float_model import FloatModel
 from ikrt.tables.model import Model
 from ikrt.tables.model_inputs import as_rows, used_columns
-from ikrt.tables.rounding import CodeCounts, round_model
+from ikrt.tables.rounding import CodeCounts, blank_model, round_model
 
 # The tables are fitted to about this many values, and to at least this many rows.
-SAMPLE_VALUES = 1 << 21
+SAMPLE_VALUES = 1 << 19
 SAMPLE_ROWS = 1024
 
 
@@ -84,15 +84,14 @@ def quantize_float(
     if not (np.isfinite(float_model.curves).all() and np.isfinite(float_model.bias).all()):
         raise InputError("the model's weights hold NaN or infinity")
     names = None if feature_names is None else list(map(str, feature_names))
-    features = len(float_model.columns)
-    probe = round_model(float_model, "wide", CodeCounts.of(float_model, np.empty((0, features))))
-    rows = as_rows(X, probe, names)
+    blank = blank_model(float_model)
+    rows = as_rows(X, blank, names)
     if rows.ndim != 2 or not rows.shape[0]:
         raise InputError(f"quantize needs rows to measure its loss on, not shape {rows.shape}")
     if reference is None:
-        reference = Model(probe, float_model, None, names).float_decision_function(X)
+        reference = Model(blank, float_model, None, names).float_decision_function(X)
     reference = np.asarray(reference, np.float64)
-    sample = used_columns(rows[_sample(_decisions(reference), features)], probe)
+    sample = used_columns(rows[_sample(_decisions(reference), len(blank.columns))], blank)
     data = CodeCounts.of(float_model, sample)
 
     tolerance = TABLE_TOLERANCE if descriptor is None else IMAGE_TOLERANCE

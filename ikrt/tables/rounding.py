@@ -6,13 +6,14 @@ up for floor() dropping half a code on average, except in columns whose values s
 and it gives a const16 bin the mean of its data rather than the value at its middle.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ikrt.errors import InputError
+from ikrt.runtime.classifier import CACHED_VALUES
 from ikrt.tables.encoder import SEGMENTS, U_RANGE, Kind
 from ikrt.tables.fixed_model import FixedModel, Layout
 from ikrt.tables.float_model import FloatModel
@@ -33,21 +34,19 @@ class CodeCounts:
     @classmethod
     def of(cls, model: FloatModel, values: NDArray[Any]) -> "CodeCounts":
         """Count (rows, features) raw values."""
-        n, kinds = values.shape[1], model.encoder.kinds[:, None]
-        counts, sums = np.zeros((2, n * U_RANGE))
-        for block in block_slices(*values.shape):
-            u = model.encoder.transform(values[block])
-            cells = (np.minimum(u, U_RANGE - 1).astype(np.intp) + U_RANGE * np.arange(n)).ravel()
-            counts += np.bincount(cells, minlength=len(counts))
-            sums += np.bincount(cells, u.ravel(), len(counts))
+        n, u = values.shape[1], model.encoder.transform(values)
         codes = np.arange(U_RANGE)
-        unseen = np.select(
-            [kinds == Kind.IDENTITY, kinds == Kind.STEP],
-            [codes, np.where(codes < U_RANGE // 2, 0, U_RANGE - 1)],
-            codes + 0.5,
-        )
-        counts, sums = counts.reshape(n, U_RANGE), sums.reshape(n, U_RANGE)
-        return cls(counts, np.divide(sums, counts, out=unseen, where=counts > 0))
+        unseen = np.tile(codes + 0.5, (len(Kind), 1))  # the position of a code that no row gives
+        unseen[Kind.IDENTITY], unseen[Kind.STEP] = codes, codes // 128 * 255
+        counts, positions = np.empty((n, U_RANGE)), unseen[model.encoder.kinds]
+        for block in block_slices(n, len(values) + U_RANGE, CACHED_VALUES):
+            some, size = u[:, block], counts[block].size
+            cells = np.minimum(some, U_RANGE - 1).astype(np.intp) + np.arange(0, size, U_RANGE)
+            counts[block] = np.bincount(cells.ravel(), minlength=size).reshape(-1, U_RANGE)
+            sums = np.bincount(cells.ravel(), some.ravel(), size).reshape(-1, U_RANGE)
+            seen = counts[block] > 0
+            positions[block] = np.where(seen, sums / (counts[block] + ~seen), positions[block])
+        return cls(counts, positions)
 
 
 def round_half_away(values: ArrayLike) -> NDArray[np.float64]:
@@ -78,11 +77,22 @@ def round_model(
     # Rounding errors add up over features. Their mean over the data goes into the bias.
     shares = data.counts @ basis / np.maximum(data.counts.sum(axis=1, keepdims=True), 1)
     drift = gain * np.einsum("ofe,fe->o", tables - exact, shares)
-    return FixedModel(
+    return replace(
+        blank_model(model),
         layout=layout,
         tables=tables.astype(dtype),
         bias=round_half_away(bias * scale - drift).astype(np.int32),
         scale=scale,
+    )
+
+
+def blank_model(model: FloatModel) -> FixedModel:
+    """A model with the float one's inputs, and scores of zero."""
+    return FixedModel(
+        layout="const16",
+        tables=np.zeros((*model.curves.shape[:2], SEGMENTS), np.int8),
+        bias=np.zeros(len(model.bias), np.int32),
+        scale=1.0,
         threshold=0,
         n_inputs=model.n_inputs,
         columns=model.columns,
@@ -111,7 +121,7 @@ def _fit_entries(
     size = basis.shape[1]
     products = (basis[:, :, None] * basis[:, None, :]).reshape(U_RANGE, -1)
     entries = np.empty((outputs, features, size))
-    for block in block_slices(features, 4 * outputs * U_RANGE):
+    for block in block_slices(features, outputs * U_RANGE, CACHED_VALUES):
         weights = data.counts[block] + floor
         # Fitting the rise from the first knot keeps a flat curve exactly flat.
         start = model.curves[:, block, :1]
