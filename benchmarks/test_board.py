@@ -68,10 +68,13 @@ def test_daimler_tables(benchmark, daimler):
     with workers(1):
         report = once(benchmark, group, "ikrt", ikrt.simulate, model, test)
     assert report.mismatches == 0
+    # Tables and the code that sums them: no peer's flash includes the descriptor either.
+    image = report.tally.firmware.image
+    code = [image.symbol(name).size for name in ("model_score_codes", f"ikrt_sum_{model.layout}")]
     benchmark.extra_info.update(
         instructions=report.classifier_instructions,
         accuracy=report.accuracy,
-        bytes=model.fixed.tables.nbytes,
+        bytes=model.fixed.tables.nbytes + sum(code),
     )
 
 
