@@ -11,8 +11,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 import ikrt
+from ikrt.datasets.images import read_image
 from ikrt.datasets.load import load
 from ikrt.features.edge_energy import EdgeEnergy
+from ikrt.features.spatial_pyramid import SpatialPyramid
 
 TIMED_ROWS = 10_000
 
@@ -114,3 +116,26 @@ def test_fixed_point(benchmark, daimler, trainer, source):
     else:
         time_scoring(benchmark, model.decision_function, daimler.rows, **info)
     assert accuracy == pytest.approx(daimler.accuracy(svm), abs=0.002)
+
+
+@pytest.fixture(scope="module")
+def caltech(data_dir):
+    """Alternate images of the first 30 in each class train and test."""
+    crops = load(data_dir / "101_ObjectCategories")
+    chosen = np.concatenate([np.flatnonzero(crops.y == name)[:30] for name in np.unique(crops.y)])
+    X, y = SpatialPyramid().transform(read_image(crops.names[i]) for i in chosen), crops.y[chosen]
+    svm = ikrt.AdditiveSVC(C=30, solver="exact", encoder=None).fit(X[::2], y[::2])
+    return SimpleNamespace(svm=svm, train=X[::2], X=X[1::2], y=y[1::2])
+
+
+@pytest.mark.parametrize("method", ["exact", "linear", "constant", "quantize"])
+def test_caltech(benchmark, caltech, method):
+    if method == "quantize":
+        model = ikrt.quantize(caltech.svm, caltech.train)
+    else:
+        model = caltech.svm.evaluator(method, 60 if method == "linear" else None)
+    benchmark.group = "kernel SVM predict, Caltech-101"
+    predicted = benchmark.pedantic(model.predict, (caltech.X,))
+    size = model.model_bytes if method == "quantize" else model.nbytes
+    accuracy = float(np.mean(predicted == caltech.y))
+    benchmark.extra_info.update(who=f"ikrt {method}", accuracy=accuracy, bytes=size)

@@ -4,7 +4,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 PANEL_ROWS: int
-STRIP_COLUMNS: int
 
 class Pairing(IntEnum):
     INTERSECTION = 0
@@ -21,6 +20,5 @@ def add_sorted(
     heights: NDArray[np.float64],
     guides: NDArray[np.uint16],
     first_slope: float,
-    strip: NDArray[np.float64],
     out: NDArray[np.float64],
 ) -> None: ...

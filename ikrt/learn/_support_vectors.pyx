@@ -1,5 +1,7 @@
 """Kernel matrices, and the exact evaluation of intersection curves by binary search."""
 
+import numpy as np
+
 from cpython.exc cimport PyErr_CheckSignals
 from libc.float cimport DBL_MIN
 from libc.math cimport log2
@@ -24,7 +26,6 @@ cdef enum:
     STRIP = 16  # columns of X that are turned on their side at once
 
 PANEL_ROWS = PANEL
-STRIP_COLUMNS = STRIP
 
 
 cdef inline int check_signals(Py_ssize_t* work, Py_ssize_t nanoseconds) except -1 nogil:
@@ -177,13 +178,14 @@ cdef void add_curve(
 
 def add_sorted(
     const real[:, :] X, const double[:, ::1] values, const double[:, ::1] heights,
-    const uint16_t[:, ::1] guides, double first_slope, double[:, ::1] strip, double[::1] out,
+    const uint16_t[:, ::1] guides, double first_slope, double[:, ::1] out,
 ):
-    """Add sum_j h_j(X[i, j]) to out[i]. h_j goes through (values[j], heights[j]), sorted.
+    """Add h_j(X[i, j]) to out[j, i], or if out has one row, to out[0, i].
 
-    Below the first value it has first_slope; above the last it is flat. It works column by column,
-    so that one curve stays in cache. strip (STRIP_COLUMNS, rows + 8 or more) is scratch.
+    h_j goes through the sorted values[j] at heights[j]. Below them it has first_slope, and above
+    them it is flat. This works column by column, so that one curve stays in cache.
     """
+    cdef double[:, ::1] strip = np.zeros((STRIP, X.shape[0] + SEARCHES))
     cdef Py_ssize_t first, width, i, j, rows = X.shape[0], work = 0
     with nogil:
         for first in range((X.shape[1] + STRIP - 1) // STRIP):
@@ -196,6 +198,7 @@ def add_sorted(
             for j in range(width):
                 add_curve(
                     &strip[j, 0], rows, &values[first + j, 0], &heights[first + j, 0],
-                    &guides[first + j, 0], values.shape[1], first_slope, &out[0],
+                    &guides[first + j, 0], values.shape[1], first_slope,
+                    &out[min(first + j, out.shape[0] - 1), 0],
                 )
                 check_signals(&work, 8 * rows)

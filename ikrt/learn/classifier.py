@@ -4,6 +4,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -15,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ikrt.errors import InputError
 from ikrt.tables.curves import NATIVE_TYPES
 
+MAX_CLASSES = 4096  # what a blob holds
 MAX_SPARSE_VALUES = 1 << 32  # training makes a byte of every value, the zeros too
 
 
@@ -22,6 +24,16 @@ def check_positive(**parameters: Any) -> None:
     for name, value in parameters.items():
         if not (isinstance(value, Real) and 0 < float(value) < np.inf):
             raise InputError(f"{name} must be a number above 0, not {value!r}")
+
+
+def _check_numeric(X: Any) -> None:
+    """scikit-learn would refuse a DataFrame's text or dates too, but not say which column."""
+    if isinstance(X, pd.DataFrame):
+        for name, column in X.select_dtypes(exclude=["number", "bool"]).items():
+            try:
+                np.asarray(column, object).astype(np.float64)
+            except (ValueError, TypeError) as error:
+                raise InputError(f"column {name!r} is not numeric: {error}") from error
 
 
 def winners(margins: NDArray[np.float64]) -> NDArray[np.intp]:
@@ -60,6 +72,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
                 f"{X.shape[0]:,} x {X.shape[-1]:,} is too large: training takes a byte for every "
                 f"value of a sparse matrix, zeros included, and at most {MAX_SPARSE_VALUES:,}"
             )
+        _check_numeric(X)
         try:
             X, y = validate_data(self, X, y, accept_sparse="csr", ensure_all_finite=False)
             check_classification_targets(y)
@@ -68,6 +81,8 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         self.classes_, labels = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise InputError(f"y has only one class, {self.classes_[0]}: training needs two")
+        if len(self.classes_) > MAX_CLASSES:
+            raise InputError(f"y has {len(self.classes_):,} classes; the limit is {MAX_CLASSES:,}")
 
         weights = np.asarray(1.0 if sample_weight is None else sample_weight, np.float64)
         if weights.shape not in ((), labels.shape):
@@ -78,7 +93,10 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
             totals = np.bincount(labels, weights)
             return X, labels, weights * (totals.mean() / totals)[labels]
         if self.class_weight is not None:
-            by_class = compute_class_weight(self.class_weight, classes=self.classes_, y=y)
+            try:
+                by_class = compute_class_weight(self.class_weight, classes=self.classes_, y=y)
+            except ValueError as error:
+                raise InputError(str(error)) from error
             weights = weights * by_class[labels]
             self._check_weights(labels, weights)
         return X, labels, weights
@@ -107,6 +125,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         ):
             return X
         check_is_fitted(self)
+        _check_numeric(X)
         try:
             return validate_data(self, X, reset=False, accept_sparse="csr", ensure_all_finite=False)
         except ValueError as error:

@@ -6,7 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ikrt.tables.curves import Names, board_floats, check_values, column_ends, dense, row_blocks
+from ikrt.tables.curves import (
+    FLOAT32_MAX,
+    Names,
+    board_floats,
+    check_values,
+    column_ends,
+    dense,
+    row_blocks,
+)
 from ikrt.tables.encoder import SEGMENTS, U_RANGE, Encoder, Kind
 
 SAMPLE_ROWS = 2048  # shapes are judged on a sample; the ends of a column come from every row
@@ -38,7 +46,7 @@ def fit_encoder(
     lowest, highest = column_ends(X, weights > 0)
     if not np.isfinite([lowest, highest]).all():
         check_values(X, names=names)
-    _warn_if_too_fine(lowest, highest, names)
+    _warn_if_float32_fails(lowest, highest, names)
     lowest, highest = board_floats(lowest), board_floats(highest)
 
     kinds = np.full(X.shape[1], Kind.AFFINE, np.uint8)
@@ -77,18 +85,19 @@ def fit_encoder(
     return Encoder(kinds, knots.astype(np.float32))
 
 
-def _warn_if_too_fine(lowest: np.ndarray, highest: np.ndarray, names: Names) -> None:
+def _warn_if_float32_fails(lowest: np.ndarray, highest: np.ndarray, names: Names) -> None:
     size = np.maximum(abs(lowest), abs(highest))
     spread = highest / 2 - lowest / 2
     # Below 2 ** 24 whole numbers are exact; a spread of a few float64 roundings is a constant.
     exact = (size <= 2**24) & (lowest % 1 == 0) & (highest % 1 == 0)
     lost = (spread < 4 * np.finfo(np.float32).eps * size) & (spread > 1e-14 * size) & ~exact
+    lost |= (size > FLOAT32_MAX) | ((spread > 0) & (spread < 1e-36))
     if lost.any():
         column = int(lost.argmax())
         name = column if names is None else repr(str(names[column]))
         warnings.warn(
-            f"column {name} varies by {2 * spread[column]:.3g} around {lowest[column]:.10g}, which "
-            "the board's float32 can't resolve: subtract its offset before training",
+            f"column {name} runs from {lowest[column]:.12g} to {highest[column]:.12g}, which the "
+            "board's float32 can't resolve: subtract its offset or scale it before training",
             stacklevel=2,
         )
 

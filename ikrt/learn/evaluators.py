@@ -70,7 +70,7 @@ def _correction(table: Values, position: Values, exact: Values, linear: bool) ->
     lower = (segment + entries * np.arange(columns)).ravel()
     upper = lower + linear
 
-    def total(index: np.ndarray, amounts: Values) -> Values:
+    def total(index: np.ndarray, amounts: Values) -> np.ndarray:
         return np.bincount(index, amounts, table.size)
 
     error = exact.ravel() - below * table.ravel()[lower] - above * table.ravel()[upper]

@@ -15,7 +15,7 @@ from ikrt.learn import kernels
 from ikrt.learn.kernels import GeneralizedIntersection, Kernel, Values
 from ikrt.progress import track
 from ikrt.runtime.cpu import fastest
-from ikrt.tables.curves import BLOCK_VALUES
+from ikrt.tables.curves import BLOCK_VALUES, FLOAT32_MAX
 
 if TYPE_CHECKING:
     from ikrt.learn import _support_vectors
@@ -108,9 +108,9 @@ class SupportVectorSum:
     def by_search(self, X: Values) -> Values:
         """The same margins, from a binary search in each column's sorted support values."""
         warped = unwarped(self.kernel, X)[1]
-        margins, strip = np.tile(self.bias[:, None], len(X)), _strip(len(X))
+        margins = np.tile(self.bias[:, None], len(X))
         for curves, out in zip(self._sorted, margins, strict=True):
-            _support_vectors.add_sorted(warped, *curves, strip, out)
+            _support_vectors.add_sorted(warped, *curves, out[None])
         return margins.T
 
     def terms(self, X: Values, outputs: slice = slice(None)) -> Values:
@@ -118,13 +118,9 @@ class SupportVectorSum:
         coefficients = self.weight * self.coefficients[outputs]
         terms = np.zeros((len(coefficients), *X.T.shape))
         if self.is_piecewise_linear:
-            warped, strip = unwarped(self.kernel, X)[1], _strip(len(X))
-            for (*arrays, slope), curves in zip(self._sorted[outputs], terms, strict=True):
-                for j, out in enumerate(curves):
-                    values, heights, guide = (array[j, None] for array in arrays)
-                    _support_vectors.add_sorted(
-                        warped[:, j, None], values, heights, guide, slope, strip, out
-                    )
+            warped = unwarped(self.kernel, X)[1]
+            for curves, out in zip(self._sorted[outputs], terms, strict=True):
+                _support_vectors.add_sorted(warped, *curves, out)
         else:
             own = coefficients.any(axis=0)
             for j, values in enumerate(self.vectors[own].T):
@@ -137,7 +133,7 @@ class SupportVectorSum:
         return KernelRows(self.kernel, self.vectors)
 
     @cached_property
-    def _sorted(self) -> list[tuple[Any, Any, Any, float]]:
+    def _sorted(self) -> list[tuple[Values, Values, NDArray[np.uint16], float]]:
         """For each output: each column's sorted support values, h there, guides, the first slope.
 
         With c = alpha y, h(s) is the sum of c x over x <= s, plus s times the sum of the other c.
@@ -156,10 +152,6 @@ class SupportVectorSum:
         return outputs
 
 
-def _strip(rows: int) -> Values:
-    return np.zeros((_support_vectors.STRIP_COLUMNS, rows + 8))
-
-
 def solve_exactly(
     X: Values,
     outputs: list[NDArray[np.int8]],
@@ -171,8 +163,8 @@ def solve_exactly(
     """One SVM for each output's signs; the support vectors' rows; and libsvm's step count."""
     gram = _gram(kernel, X, weight)
     means = gram.mean(axis=0)
-    if not np.isfinite(means).all():
-        raise InputError("the kernel is not finite on these values")
+    if not np.abs(means).max() < FLOAT32_MAX / len(X):
+        raise InputError("the kernel is too large on these values, or not finite: scale them")
     # libsvm keeps the matrix in float32, where a large common part would drown the differences.
     # The free bias makes that part irrelevant, so it is taken out.
     if abs(means.mean()) > MOST_COMMON_PART * (gram.diagonal().mean() - means.mean()):

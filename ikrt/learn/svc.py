@@ -59,9 +59,9 @@ class AdditiveSVC(MarginClassifier):
     classes_, n_features_in_, feature_names_in_, n_iter_ : as in scikit-learn.
     encoder_ : the learned Encoder, or None.
     support_ : the rows that are support vectors of some output.
-    dual_coef_ : (outputs, support vectors), alpha times the label's sign.
     intercept_ : (outputs,), the margin less the sum of ``curves``.
     support_vectors_ : the exact solver's, as the kernel sees them: raw, or u / 256.
+    dual_coef_ : the exact solver's (outputs, support vectors), alpha times the label's sign.
     """
 
     def __init__(
@@ -95,7 +95,7 @@ class AdditiveSVC(MarginClassifier):
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Train on an array, a DataFrame or a sparse matrix."""
-        vars(self).pop("n_iter_", None)  # if this fails, no part of an earlier fit may answer
+        self.__dict__.pop("n_iter_", None)  # if this fails, no part of an earlier fit may answer
         if self.solver not in DEFAULT_TOLERANCES:
             raise InputError(f'solver must be "tables" or "exact", not {self.solver!r}')
         if self.encoder not in ("auto", None):
@@ -135,25 +135,26 @@ class AdditiveSVC(MarginClassifier):
         solve = partial(
             solve_tables, squared=len(outputs) > 1, tol=tol, max_epochs=self.max_iter, seed=seed
         )
-        solutions = [
-            solve(codes, signs, costs, weight, gram) for signs in track(outputs, "training")
-        ]
-        if not all(solution.converged for solution in solutions):
+        curves, bias, epochs, converged = [], [], 0.0, True
+        is_support = np.zeros(len(labels), bool)
+        for signs in track(outputs, "training"):  # every output's alpha could outweigh the codes
+            solution = solve(codes, signs, costs, weight, gram)
+            curves.append(solution.curves)
+            bias.append(solution.bias)
+            is_support |= solution.alpha > 0
+            epochs, converged = max(epochs, solution.epochs), converged and solution.converged
+        if not converged:
             warnings.warn(
                 f"the solver has not converged in max_iter={self.max_iter} passes: raise that, or "
                 "lower C",
                 ConvergenceWarning,
                 stacklevel=3,
             )
-        coefficients = np.array([solution.alpha for solution in solutions]) * outputs
-        self.support_ = np.flatnonzero(coefficients.any(axis=0))
-        self.dual_coef_ = coefficients[:, self.support_]
-        self.n_iter_ = min(self.max_iter, int(np.ceil(max(s.epochs for s in solutions))))
-        self.intercept_ = np.array([solution.bias for solution in solutions])
-        curves = np.array([solution.curves for solution in solutions])
+        self.support_, self.intercept_ = np.flatnonzero(is_support), np.array(bias)
         self._tables = FloatModel.of_all_columns(
-            encoder, curves, self.intercept_, non_negative=self._non_negative
+            encoder, np.array(curves), self.intercept_, non_negative=self._non_negative
         )
+        self.n_iter_ = min(self.max_iter, int(np.ceil(epochs)))
 
     def _fit_exact(
         self, X: Any, labels: NDArray[np.intp], costs: Values, kernel: Kernel, tol: float
@@ -169,13 +170,21 @@ class AdditiveSVC(MarginClassifier):
             seen, outputs, costs[used], kernel, weight, tol
         )
         self._machine, self.support_ = machine, used[support]
-        self.dual_coef_, self.intercept_ = machine.coefficients, machine.bias
+        self.intercept_ = machine.bias
 
     @property
     def support_vectors_(self) -> Values:
+        return self._exact_solution.vectors
+
+    @property
+    def dual_coef_(self) -> Values:
+        return self._exact_solution.coefficients
+
+    @property
+    def _exact_solution(self) -> SupportVectorSum:
         if self._machine is None:
             raise AttributeError('only solver="exact" keeps its support vectors')
-        return self._machine.vectors
+        return self._machine
 
     def decision_function(self, X: Any) -> Values:
         """Margins: (rows,) for two classes, positive for the second; else (rows, classes)."""

@@ -59,7 +59,7 @@ def board_floats(values: np.ndarray) -> NDArray[np.float32]:
     return np.clip(values, -FLOAT32_MAX / 2, FLOAT32_MAX / 2).astype(np.float32, copy=False)
 
 
-def column_ends(X: Any, used: NDArray[np.bool_]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def column_ends(X: Any, used: NDArray[np.bool_]) -> tuple[np.ndarray, np.ndarray]:
     """The least and the greatest value of each column, over the rows that are used."""
     lowest, highest = np.full(X.shape[1], np.inf), np.full(X.shape[1], -np.inf)
     for rows, block in row_blocks(X):

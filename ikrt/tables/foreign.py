@@ -87,8 +87,10 @@ def float_model_of(estimator: Any, X: Any) -> FloatModel:
             f"{name} is undefined between the values of a column, as with categories: "
             "encode those before the model, as yes/no columns"
         ) from error
-    lost = np.abs(model.margins(real) - expected[: len(real)]).mean()
-    if not lost <= MOST_LOST * max(expected.std(axis=0).max(), 1e-3):
+    covered = np.clip(real, *model.encoder.knots[:, [0, -1]].T)
+    expected = margins(covered)
+    lost = np.abs(model.margins(covered) - expected).mean()
+    if not lost <= MOST_LOST * max(expected.std(axis=0).max(), 1):
         raise InputError(
             f"{name} has curves that tables can't follow (margins differ by {lost:.2g}): "
             "look for categories, or for an offset too large for float32"

@@ -18,7 +18,9 @@ Terms = Callable[[Values], Values]
 QUANTILES = 129
 SAMPLE_ROWS = 4096
 FINE_SEGMENTS = 256
+PLACING_OUTPUTS = 8
 HEADROOM = 1 / 8  # of a column's range: new data soon strays a little past the data at hand
+MOST_REACH = 256  # how far a curve may go from its middle, over the margins' usual spread
 ROUNDING = 1e-7  # of the margins' spread; a smaller change is no change
 # A column stays affine, which the board encodes fastest, while all such columns' errors together
 # stay within this share of the margins' spread.
@@ -41,6 +43,7 @@ def tabulate(
     """Sample curves over the range of ``quantiles``. ``bytes_in``: the rows are uint8."""
     quantiles = board_floats(quantiles).astype(np.float64)
     terms = partial(_within_domain, terms, quantiles)
+    quantiles = _without_far_tails(terms, quantiles)
     columns = quantiles.shape[1]
     spread = float(np.linalg.norm(terms(quantiles[::16]).std(axis=1), axis=1).max())
     low, high = quantiles[0], quantiles[-1]
@@ -62,11 +65,14 @@ def tabulate(
     points = np.sort(board_floats(np.vstack([quantiles, knots])), axis=0).astype(np.float64)
     straight = _all_straight(terms, points, spread)
     if not straight:
-        heights = terms(points)
+        # Outputs share their knots, and bend in much the same places: where the data is.
+        few = slice(None, None, -(-len(bias) // PLACING_OUTPUTS))
+        heights = terms(points)[few]
         placed, placed_error = _place_knots(points, heights)
         affine = Encoder.affine(low, high)
-        even_error = np.abs(_sample(terms, bias, affine, SEGMENTS).terms(points) - heights).max(0)
-        error = _root_mean_square(even_error)
+        coarse = terms(affine.raw_values().T)[few].transpose(0, 2, 1)
+        lines = FloatModel.of_all_columns(affine, coarse, bias[few]).terms(points)
+        error = _root_mean_square(np.abs(lines - heights).max(axis=0))
         uneven = (error > AFFINE_ERROR * spread / np.sqrt(columns)) & (error > 3 * placed_error)
         uneven &= ~identity
         kinds[uneven], knots[:, uneven] = Kind.KNOTS, placed[:, uneven]
@@ -74,7 +80,12 @@ def tabulate(
     encoder = Encoder(kinds, np.ascontiguousarray(knots.T, np.float32))
     open_ends = _open_ends(terms, low, high, non_negative, spread)
     segments = SEGMENTS if straight else FINE_SEGMENTS
-    return _sample(terms, bias, encoder, segments, open_ends, non_negative)
+    curves = np.ascontiguousarray(terms(encoder.raw_values(segments).T).transpose(0, 2, 1))
+    middles = curves.mean(axis=2)  # large offsets cancel here, in float64
+    curves -= middles[..., None]
+    return FloatModel.of_all_columns(
+        encoder, curves, bias + middles.sum(axis=1), open_ends, non_negative
+    )
 
 
 def _within_domain(terms: Terms, quantiles: Values, rows: Values) -> Values:
@@ -87,19 +98,24 @@ def _within_domain(terms: Terms, quantiles: Values, rows: Values) -> Values:
         return np.where(inside == rows, terms(inside), np.nan)
 
 
-def _sample(
-    terms: Terms,
-    bias: Values,
-    encoder: Encoder,
-    segments: int,
-    open_ends: NDArray[np.bool_] | None = None,
-    non_negative: bool = False,
-) -> FloatModel:
-    curves = np.ascontiguousarray(terms(encoder.raw_values(segments).T).transpose(0, 2, 1))
-    middles = curves.mean(axis=2)  # large offsets cancel here, in float64
-    return FloatModel.of_all_columns(
-        encoder, curves - middles[..., None], bias + middles.sum(axis=1), open_ends, non_negative
-    )
+def _without_far_tails(terms: Terms, quantiles: Values) -> Values:
+    """Cut a column's range where its curve leaves what 16 bits can hold beside the usual values.
+
+    A line through one huge outlier would otherwise round every other row to the same score.
+    """
+    middle = len(quantiles) // 2
+    ends = terms(quantiles[[0, middle, -1]])
+    usual = np.ptp(terms(quantiles[middle // 2 : -middle // 2 : 8]), axis=1)
+    limit = MOST_REACH * max(1.0, float(np.linalg.norm(usual, axis=1).max()))
+    if np.abs(ends - ends[:, 1:2]).max() <= limit:
+        return quantiles
+    reach = np.abs(terms(quantiles) - ends[:, 1:2]).max(axis=0)
+    sides = slice(middle, None, -1), slice(middle, None)
+    bounds = [
+        [np.interp(limit, np.maximum.accumulate(far[side]), x[side]) for side in sides]
+        for far, x in zip(reach.T, quantiles.T, strict=True)
+    ]
+    return np.clip(quantiles, *board_floats(np.transpose(bounds)))
 
 
 def _open_ends(

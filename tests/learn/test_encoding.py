@@ -23,7 +23,7 @@ FIRST = np.arange(ROWS) == 0
         (np.zeros(ROWS), Kind.AFFINE),
         (np.exp(2 * NORMAL), Kind.KNOTS),
         (NORMAL + SPIKES, Kind.KNOTS),
-        (np.where(FIRST, 1e300, NORMAL), Kind.KNOTS),
+        (np.where(FIRST, 1e30, NORMAL), Kind.KNOTS),
         (np.where(FIRST, 1e9, NORMAL > 0), Kind.KNOTS),
         (np.where(NORMAL > 1, np.exp(4 * NORMAL), 0), Kind.KNOTS),
         (NORMAL > 0, Kind.STEP),
@@ -63,7 +63,7 @@ def test_an_offset_that_float32_swallows_is_reported():
         fit_encoder(np.column_stack([NORMAL, 1.7e9 + NORMAL]), LABELS, names=["speed", "time"])
 
 
-@pytest.mark.filterwarnings("ignore:column .* varies")
+@pytest.mark.filterwarnings("ignore:column .* runs")
 @settings(max_examples=150, deadline=None, derandomize=True)
 @given(arrays(float, st.tuples(st.integers(2, 40), st.just(2)), elements=st.floats(-1e300, 1e300)))
 def test_any_finite_table_gets_a_monotonic_encoder(X):

@@ -4,7 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.svm import SVC
 
-from ikrt import AdditiveSVC, InputError
+from ikrt import AdditiveSVC, InputError, quantize
+from ikrt.datasets.load import load
+from ikrt.features.edge_energy import EdgeEnergy
 from ikrt.learn.kernels import KERNELS, GeneralizedIntersection, kernel_function
 from tests.learn.problems import bumps
 
@@ -100,3 +102,16 @@ def test_what_cannot_be_evaluated_is_refused(settings, arguments, message):
     svm = AdditiveSVC(solver="exact").set_params(**settings).fit(X, Y)
     with pytest.raises(InputError, match=message):
         svm.evaluator(*arguments)
+
+
+def test_approximations_keep_the_accuracy_on_daimler(data_dir):
+    def describe(part, step):
+        crops = load(data_dir / "DC-ped-dataset_base" / part)
+        rows = EdgeEnergy(cells=(18, 9, 3), block=18).fit_transform(crops.read()[::step])
+        return rows, crops.y[::step]
+
+    train, (rows, labels) = describe("1", 5), describe("3", 1)
+    svm = papers_svm(*train)
+    for model in svm.evaluator("linear"), svm.evaluator("constant"), quantize(svm, train[0]):
+        accuracy = np.mean(model.predict(rows) == labels)
+        assert accuracy == pytest.approx(svm.score(rows, labels), abs=0.002)

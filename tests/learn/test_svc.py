@@ -146,6 +146,18 @@ def test_a_bad_value_is_named(solver, value, settings, message):
         svm.fit(good, Y).predict(bad)
 
 
+@pytest.mark.parametrize("value", ["text", pd.Timestamp(0)])
+def test_a_column_that_is_not_numeric_is_named(value):
+    with pytest.raises(InputError, match="column 'when' is not numeric"):
+        AdditiveSVC().fit(pd.DataFrame({"speed": X[:, 0], "when": value}), Y)
+
+
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
+def test_a_label_for_each_row_is_refused():
+    with pytest.raises(InputError, match="5,000 classes"):
+        AdditiveSVC().fit(np.zeros((5000, 1)), np.arange(5000))
+
+
 def test_columns_in_another_order_are_refused():
     table = pd.DataFrame(X, columns=list("abcde"))
     with pytest.raises(InputError, match="same order"):

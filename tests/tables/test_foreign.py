@@ -119,6 +119,16 @@ def test_values_that_tables_cannot_follow_are_reported():
     np.testing.assert_allclose(model.decision_function(far), flat.decision_function(far), atol=0.1)
 
 
+@pytest.mark.filterwarnings("ignore:even the widest")
+def test_one_huge_value_does_not_flatten_a_line():
+    estimator = LinearSVC().fit(X, X.sum(axis=1) > 2.5)
+    rows = np.vstack([X, [0, 1e12, 0, 0, 0]])
+    model = ikrt.quantize(estimator, rows)
+    assert np.mean(model.predict(rows) == estimator.predict(rows)) > 0.99
+    assert model.predict(rows)[-1] == estimator.predict(rows)[-1]
+    assert list(np.nonzero(model.out_of_range(rows))[0]) == [len(X)]
+
+
 def test_a_negative_value_under_chi_squared_stays_an_error():
     model = float_model_of(make_pipeline(AdditiveChi2Sampler(), LinearSVC()).fit(X, Y), X)
     with pytest.raises(InputError, match=r"Negative.*column 0"):
