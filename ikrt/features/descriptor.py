@@ -32,7 +32,7 @@ SHAPE = np.dtype(
     ]
 )
 FEATURE = np.dtype([("channel", "u1"), ("shape", "u1"), ("x", "u1"), ("y", "u1")])
-_HEADER = struct.Struct("<3H10B")
+_HEADER = struct.Struct("<3H11B")
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class Grid:
     columns: int  # blocks
     rows: int
     shift: int  # cell sums are divided by 2**shift, so that a rectangle's fits 16 bits
+    line_step: int  # LBP counts every row of pixels (1), or every second (2)
 
 
 @dataclass(frozen=True, eq=False)

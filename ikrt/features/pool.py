@@ -30,7 +30,7 @@ def crop_pool(width: int, height: int) -> Descriptor:
     """For a classifier of crops, which treats a crop as the whole image."""
     _check_size(width, height)
     cell = _cell_for(width, height, 72)
-    return _pool(_grid(width, height, cell, border=0), CROP_RECIPES)
+    return _pool(_grid(width, height, cell, border=0, line_step=2), CROP_RECIPES)
 
 
 def window_pool(width: int, height: int) -> Descriptor:
@@ -38,7 +38,7 @@ def window_pool(width: int, height: int) -> Descriptor:
     _check_size(width, height)
     cell = _cell_for(width, height, 400)
     # One pixel of border would do. The rest is room to jitter positives that have no margin.
-    return _pool(_grid(width, height, cell, border=max(cell, 2)), _WINDOW_RECIPES)
+    return _pool(_grid(width, height, cell, border=max(cell, 2), line_step=1), _WINDOW_RECIPES)
 
 
 _WINDOW_RECIPES = [
@@ -81,12 +81,12 @@ def _cell_for(width: int, height: int, cells: int) -> int:
     return max(1, min(max(side, 2), MAX_CELL, (min(width, height) - 2) // 4))
 
 
-def _grid(width: int, height: int, cell: int, border: int) -> Grid:
+def _grid(width: int, height: int, cell: int, border: int, line_step: int) -> Grid:
     side = 2 * cell
     columns, rows = (width - 2 * border) // side, (height - 2 * border) // side
     shift = max(0, math.ceil(math.log2(cell**2 * 64 / 256)))
     left, top = (width - columns * side) // 2, (height - rows * side) // 2
-    return Grid(width, height, left, top, cell, 2, columns, rows, shift)
+    return Grid(width, height, left, top, cell, 2, columns, rows, shift, line_step)
 
 
 def _pool(grid: Grid, recipes: list[Recipe]) -> Descriptor:
@@ -142,7 +142,7 @@ def _shape(grid: Grid, recipe: Recipe) -> tuple[object, ...]:
             context if recipe.around is None else span + 2 * recipe.around, recipe.gain
         )
     if recipe.channels is PATTERNS:
-        pixels = size.prod() * (grid.cell * grid.block) ** 2 / 2
+        pixels = size.prod() * (grid.cell * grid.block) ** 2 / grid.line_step
     else:
         pixels = size.prod() * grid.cell**2 / 2**grid.shift
     return (*size, max(1, round(recipe.floor * pixels)), minus, norm)

@@ -36,7 +36,7 @@ def test_every_gradient_pair_votes_for_the_orientations_around_it(cell):
     crops[:, 2, 1], crops[:, 0, 1] = dy.clip(0), (-dy).clip(0)
     shapes = np.array([(1, 1, 100, (0,) * 5, (0,) * 5)], SHAPE)
     features = np.array([(channel, 0, 0, 0) for channel in range(1, 9)], FEATURE)
-    codes = Descriptor(Grid(4, 4, 1, 1, cell, 1, 1, 1, 0), shapes, features).transform(crops)
+    codes = Descriptor(Grid(4, 4, 1, 1, cell, 1, 1, 1, 0, 1), shapes, features).transform(crops)
 
     p = crops.astype(np.int32)
     inside = np.s_[..., :cell, :cell]

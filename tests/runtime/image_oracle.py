@@ -48,7 +48,7 @@ def planes(grid, crop):
         (p[y : y + height, x : x + width] > p[1:-1, 1:-1]) << bit
         for bit, (y, x) in enumerate(NEIGHBOURS)
     )
-    counted = (np.arange(height) % side % 2 == 0)[:, None]
+    counted = (np.arange(height) % side % grid.line_step == 0)[:, None]
     return [*(fine >> grid.shift), *pooled((BINS[patterns] == np.c_[:59][:, None]) & counted, side)]
 
 

@@ -1,7 +1,7 @@
 /* ikrt runtime: counts of uniform local binary patterns in cells.
  *
  * Bit i of a pattern says that neighbour i, clockwise from the top left, is brighter than the
- * centre. Only every second row is counted, which halves the cost and loses no accuracy.
+ * centre.
  */
 #include "ikrt_planes.h"
 
@@ -134,7 +134,7 @@ void ikrt_channel_lbp(const ikrt_cell_row *row)
     for (uint32_t i = 0U; i < entries; i++) {
         sums[i] = 0U;
     }
-    for (uint32_t y = 0U; y < side; y += 2U) {
+    for (uint32_t y = 0U; y < side; y += row->line_step) {
         for (uint32_t cell = 0U; cell < row->count; cell += together) {
             const uint32_t cells = ((row->count - cell) < together) ? (row->count - cell) : together;
             ikrt_lbp_patterns(&row->pixels[(y * row->stride) + (cell * side)], row->stride,

@@ -42,6 +42,7 @@ static bool ikrt_header_is_valid(const ikrt_model *model)
            (header[IKRT_AT_COLUMNS] != 0U) && (header[IKRT_AT_ROWS] != 0U) &&
            ((header[IKRT_AT_LEFT] + (header[IKRT_AT_COLUMNS] * side)) <= width) &&
            ((header[IKRT_AT_TOP] + (header[IKRT_AT_ROWS] * side)) <= height) &&
+           ((header[IKRT_AT_LINE_STEP] == 1U) || (header[IKRT_AT_LINE_STEP] == 2U)) &&
            (header[IKRT_AT_SHIFT] <= IKRT_MAX_SHIFT) &&
            (header[IKRT_AT_FINE_COUNT] <= header[IKRT_AT_PLANE_COUNT]);
 }

@@ -99,6 +99,7 @@ void ikrt_planes_push(ikrt_planes *planes, const ikrt_channels *linked)
     ikrt_cell_row cells;
     cells.stride = planes->stride;
     cells.sums = planes->sums;
+    cells.line_step = descriptor[IKRT_AT_LINE_STEP];
 
     cells.side = descriptor[IKRT_AT_CELL];
     cells.count = planes->blocks * planes->grids[IKRT_FINE].per_block;

@@ -37,10 +37,11 @@
 #define IKRT_AT_COLUMNS (10U)
 #define IKRT_AT_ROWS (11U)
 #define IKRT_AT_SHIFT (12U)
-#define IKRT_AT_SHAPE_COUNT (13U)
-#define IKRT_AT_PLANE_COUNT (14U)
-#define IKRT_AT_FINE_COUNT (15U)
-#define IKRT_AT_CHANNELS (16U)
+#define IKRT_AT_LINE_STEP (13U)
+#define IKRT_AT_SHAPE_COUNT (14U)
+#define IKRT_AT_PLANE_COUNT (15U)
+#define IKRT_AT_FINE_COUNT (16U)
+#define IKRT_AT_CHANNELS (17U)
 
 /* Offsets in a shape. A neighbour is dx, dy, width, height and a 16-bit factor. */
 #define IKRT_AT_FLOOR (2U)
