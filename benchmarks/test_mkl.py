@@ -12,7 +12,7 @@ from ikrt import AdditiveSVC, MKLClassifier
 from ikrt.learn.mkl import Gaussian
 
 SET_B = "MKL fit, 420 Gaussian kernels x 1,000 rows"
-SILP_SECONDS = 60  # if it is cut short, its `gap` shows it and the ratio is a lower bound
+SILP_SECONDS = 30  # if it is cut short, its `gap` shows it and the ratio is a lower bound
 TRAIN = 1000
 
 
