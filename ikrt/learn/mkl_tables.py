@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from ikrt.learn import _mkl
-from ikrt.learn.table_solver import SHARES
-from ikrt.learn.table_solver import knot_masses, solve_tables
+from ikrt.learn.table_solver import SHARES, knot_masses, solve_tables
 from ikrt.progress import track
 from ikrt.tables.encoder import U_RANGE
 
