@@ -35,11 +35,12 @@ def fit_encoder(
     y: ArrayLike,
     sample_weight: ArrayLike | None = None,
     names: Names = None,
-    steps: bool = True,
+    raw_kernel: bool = False,
 ) -> Encoder:
     """The encoder for an array or a CSR matrix. Every class counts equally, however rare.
 
-    Without ``steps``, yes/no columns are affine.
+    For a ``raw_kernel`` it only places the knots at which the kernel is exact, so it makes no steps
+    and uses knots as freely in a wide table as in a narrow one.
     """
     X = X if hasattr(X, "tocsr") else np.asarray(X)
     weights = np.ones(X.shape[0]) if sample_weight is None else np.asarray(sample_weight, float)
@@ -53,7 +54,8 @@ def fit_encoder(
     knots = np.linspace(lowest, highest, SEGMENTS + 1, axis=1, dtype=np.float64)
     whole, two_valued = np.zeros((2, X.shape[1]), bool)
     byte_crowding = np.ones(X.shape[1])
-    limit = np.interp(X.shape[1], NARROW_AND_WIDE, MOST_CROWDING)
+    width = 1 if raw_kernel else X.shape[1]
+    limit = np.interp(width, NARROW_AND_WIDE, MOST_CROWDING)
     rows = _balanced_sample(np.asarray(y), weights)
     step = SAMPLE_VALUES // len(rows)
     for start in range(0, X.shape[1], step):
@@ -69,7 +71,7 @@ def fit_encoder(
             kinds[start + column] = Kind.KNOTS
             knots[start + column] = _quantile_knots(sample[:, column], low[column], high[column])
 
-    two_valued &= steps
+    two_valued &= not raw_kernel
     two_valued[two_valued] = _only_ends(X, np.flatnonzero(two_valued), lowest, highest, weights > 0)
     kinds[two_valued] = Kind.STEP
     middle = knots[two_valued, SEGMENTS // 2]
@@ -78,7 +80,7 @@ def fit_encoder(
 
     # Bytes that need no encoding at all are faster still, and are trained on without a copy.
     if np.median(byte_crowding) <= limit:
-        limit = np.interp(X.shape[1], NARROW_AND_WIDE, MOST_BYTE_CROWDING)
+        limit = np.interp(width, NARROW_AND_WIDE, MOST_BYTE_CROWDING)
     fits_bytes = (byte_crowding <= limit) & ((highest - lowest >= 32) | (highest == lowest))
     kinds[fits_bytes] = Kind.IDENTITY
     knots[fits_bytes] = Encoder.identity(1).knots

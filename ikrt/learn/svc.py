@@ -125,7 +125,7 @@ class AdditiveSVC(MarginClassifier):
         if self.encoder_ is not None:
             encoder, gram, weight = self.encoder_, knot_gram(kernel), TOTAL_WEIGHT / X.shape[1]
         else:  # the encoder only places the knots; the kernel is that of their raw values
-            placed = fit_encoder(X, labels, costs, self._names, steps=False)
+            placed = fit_encoder(X, labels, costs, self._names, raw_kernel=True)
             encoder, gram, weight = placed, knot_gram(kernel, placed.raw_values()), 1.0
         codes = encoder.training_codes(X, self._names)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
