@@ -66,6 +66,7 @@ PREDICT = [
     Case(rows=100_000, features=4),
     Case(rows=1, features=10_000),
     Case(classes=100),
+    Case(classes=100, layout="wide"),
     *(Case(dtype=dtype) for dtype in ("uint8", "float64", "int64")),
     Case(dtype="uint8", encoder="identity"),
     Case(order="F"),

@@ -10,6 +10,7 @@ from cpython.buffer cimport (
     PyObject_GetBuffer,
 )
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uintptr_t
+from libc.string cimport strlen
 
 from ikrt.runtime cimport vector as v
 from ikrt.runtime.vector cimport LANES, VECTOR, Vector
@@ -44,21 +45,18 @@ ctypedef enum Job:
     ENCODE
 
 
-cdef bint view_matrix(Py_buffer *buffer, bint has_rows, Matrix *matrix) noexcept:
-    """Describe a buffer of aligned, native numbers. A 1-D one is a column, or else one row."""
+cdef bint view_matrix(Py_buffer *buffer, Matrix *matrix) noexcept:
+    """Describe a buffer of aligned, native numbers. A 1-D one is a column."""
     cdef bint two = buffer.ndim == 2
-    if not (two or buffer.ndim == 1) or buffer.format[1] != 0:
+    if not (two or buffer.ndim == 1):
         return False
-    matrix.data, matrix.type = <char *>buffer.buf, buffer.format[0]
+    matrix.data, matrix.type = <char *>buffer.buf, buffer.format[strlen(buffer.format) - 1]
     if matrix.type == b"l" and buffer.itemsize == 4:
         matrix.type = b"i"
     matrix.item_bytes = buffer.itemsize
-    matrix.rows, matrix.row_step = 1, 0
-    matrix.columns, matrix.column_step = 1, buffer.itemsize
-    if two or has_rows:
-        matrix.rows, matrix.row_step = buffer.shape[0], buffer.strides[0]
-    if (two or not has_rows) and buffer.shape[<int>two] != 1:
-        matrix.columns, matrix.column_step = buffer.shape[<int>two], buffer.strides[<int>two]
+    matrix.rows, matrix.row_step = buffer.shape[0], buffer.strides[0]
+    matrix.columns = buffer.shape[1] if two else 1
+    matrix.column_step = buffer.strides[1] if matrix.columns > 1 else buffer.itemsize
     return True
 
 
@@ -117,8 +115,8 @@ cdef class Kernels:
             PyObject_GetBuffer(out_array, &out_buffer, PyBUF_RECORDS)
             try:
                 if not (
-                    view_matrix(&source_buffer, False, &source)
-                    and view_matrix(&out_buffer, True, &out)
+                    view_matrix(&source_buffer, &source)
+                    and view_matrix(&out_buffer, &out)
                     and self.accepts(job, &source, &out)
                 ):
                     raise ValueError("the arrays' types or shapes don't suit this model")
@@ -208,7 +206,9 @@ cdef void run_tiles(
                 read_codes(type, &rows, &columns[feature], count, codes)
             else:
                 encode_chunk(type, model, source.type, &rows, columns, feature, count, codes, seen)
-            if job != ENCODE:
+            if job != ENCODE and code_t is uint16_t and model.pairs.shape[0] < model.n_outputs:
+                score_chunk_by_row(model, feature, count, codes, out, row, rows.count)
+            elif job != ENCODE:
                 score_chunk(model, feature, count, codes, out, row, rows.count)
             elif code_t is uint8_t:
                 write_bytes(&out_rows, feature, count, codes)
@@ -300,6 +300,40 @@ cdef void score_chunk(
                 first > 0,
             )
         output += together
+
+
+cdef void score_chunk_by_row(
+    Kernels model, Py_ssize_t first, int count, const Vector *codes,
+    const Matrix *out, Py_ssize_t row, Py_ssize_t n_rows,
+) noexcept nogil:
+    """For wide tables with many outputs: pairs[group][feature][segment][output of the group]."""
+    cdef int32_t places[CHUNK][LANES]
+    cdef int32_t weights[CHUNK][LANES]
+    cdef int32_t sums[2 * LANES]
+    cdef Vector split[4]
+    cdef const int32_t *bias = &model.bias[0]
+    cdef int32_t before
+    cdef char *score
+    cdef Py_ssize_t group, output, r, step = out.column_step
+    cdef int shift = 16 - model.segment_bits, size = LANES // 2, i, q
+    for i in range(count):
+        for q in range(4):
+            split[q] = wide_weights(codes[4 * i + q], shift)
+        in_row_order(split, weights[i])
+        in_row_order(&codes[4 * i], places[i])
+        for q in range(LANES):
+            places[i][q] = ((i << model.segment_bits) + (places[i][q] >> shift)) * size
+    for group in range(model.pairs.shape[0]):
+        for r in range(n_rows):
+            if r % 4 == 0:
+                sum_wide_rows(
+                    &model.pairs[group, first, 0], &places[0][r], &weights[0][r], count, shift, sums
+                )
+            score = out.data + (row + r) * out.row_step + group * size * step
+            for output in range(min(model.n_outputs - group * size, <Py_ssize_t>size)):
+                before = (<int32_t *>score)[0] if first else bias[group * size + output]
+                (<int32_t *>score)[0] = before + sums[r % 4 * size + output]
+                score += step
 
 
 cdef inline void write_sums(

@@ -66,11 +66,15 @@ cdef inline void sum_linear16_four(
             add_widened(partial[output][0], partial[output][1], &sums[4 * output])
 
 
-cdef inline Vector wide_term(Vector codes, Vector pairs, int shift) noexcept nogil:
+cdef inline Vector wide_weights(Vector codes, int shift) noexcept nogil:
+    """The left knot's weight in the low half, and the right knot's in the high."""
     cdef Vector along = v.bit_and(codes, v.splat_i32((1 << shift) - 1))
-    cdef Vector rest = v.sub_i32(v.splat_i32(1 << shift), along)
-    cdef Vector total = v.dot_i16(v.add_i32(v.shift_left_i32(along, 16), rest), pairs)
-    return v.shift_right_i32(v.add_i32(total, v.splat_i32(1 << (shift - 1))), shift)
+    return v.add_i32(v.shift_left_i32(along, 16), v.sub_i32(v.splat_i32(1 << shift), along))
+
+
+cdef inline Vector add_wide(Vector total, Vector weights, Vector pairs, int shift) noexcept nogil:
+    cdef Vector term = v.add_i32(v.dot_i16(weights, pairs), v.splat_i32(1 << (shift - 1)))
+    return v.add_i32(total, v.shift_right_i32(term, shift))
 
 
 cdef inline void sum_wide(
@@ -85,10 +89,30 @@ cdef inline void sum_wide(
             for i in range(count):
                 code = codes[4 * i + q]
                 knots = v.pick_of_16(&pairs[16 * i], v.shift_right_i32(code, 12))
-                total = v.add_i32(total, wide_term(code, knots, 12))
+                total = add_wide(total, wide_weights(code, 12), knots, 12)
         else:
             for i in range(count):
                 code = codes[4 * i + q]
                 knots = v.gather_32(&pairs[i << segment_bits], v.shift_right_i32(code, shift))
-                total = v.add_i32(total, wide_term(code, knots, shift))
+                total = add_wide(total, wide_weights(code, shift), knots, shift)
         sums[q] = total
+
+
+cdef inline void sum_wide_rows(
+    const uint32_t *pairs, const int32_t *places, const int32_t *weights, int count, int shift,
+    int32_t *sums,
+) noexcept nogil:
+    """Four rows of a tile into sums[4][LANES / 2], for outputs whose pairs lie side by side."""
+    cdef Vector totals[8]
+    cdef Vector both
+    cdef const uint32_t *knots
+    cdef Py_ssize_t i, r
+    for r in range(8):
+        totals[r] = v.splat_i32(0)
+    for i in range(count):
+        for r in range(4):
+            both, knots = v.splat_i32(weights[i * LANES + r]), &pairs[places[i * LANES + r]]
+            totals[2 * r] = add_wide(totals[2 * r], both, v.load(knots), shift)
+            totals[2 * r + 1] = add_wide(totals[2 * r + 1], both, v.load(&knots[LANES // 4]), shift)
+    for r in range(8):
+        v.store(&sums[r * (LANES // 4)], totals[r])

@@ -176,11 +176,15 @@ cdef void score_strips(
             if strip < n_strips:
                 column = strip_column(strip, source.columns)
                 if strip_value is uint8_t:
-                    prefetch_lines(<uintptr_t>rows + STRIP_ROWS * (step + column), STRIP_ROWS * LANES)
+                    prefetch_lines(
+                        <uintptr_t>rows + STRIP_ROWS * (step + column), STRIP_ROWS * LANES
+                    )
                     codes = <char *>rows + column
                 else:
                     codes, code_step = <char *>encoded, LANES
-                    encode_strip(<strip_value *>rows, step, n_rows, column, model, codes, LANES, seen)
+                    encode_strip(
+                        <strip_value *>rows, step, n_rows, column, model, codes, LANES, seen
+                    )
                 turn_8_rows(codes, code_step, &turned[strip & 1][0])
                 turn_8_rows(codes + 8 * code_step, code_step, &turned[strip & 1][1])
             if strip > 0:

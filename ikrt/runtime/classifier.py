@@ -19,9 +19,11 @@ CONST16, LINEAR16, WIDE = range(3)
 IDENTITY, AFFINE, KNOTS, STEP = range(4)
 NATIVE_TYPES = frozenset(map(np.dtype, [np.uint8, np.uint16, np.float32, np.float64]))
 TILE_ROWS = 32
+MANY_OUTPUTS = 8
 # A piece is this many table lookups, a fraction of a millisecond: worth waking a thread for,
 # and no wait after Ctrl-C. Encoding a value costs about as much as two.
 PIECE_LOOKUPS = 1 << 23
+UNBROKEN_LOOKUPS = 1 << 26  # on one thread, scoring this many is quicker without pieces
 # Scores on their way to labels, and converted inputs, go in pieces that stay in the cache.
 CACHED_VALUES = 1 << 16
 
@@ -77,7 +79,8 @@ class Classifier:
     def scores(self, codes: NDArray[Any], out: NDArray[np.int32]) -> None:
         if codes.itemsize > 1 and not codes.flags.aligned:
             codes = codes.copy()
-        if len(codes) * self._codes_cost <= PIECE_LOOKUPS:
+        lookups = len(codes) * self._codes_cost
+        if lookups <= PIECE_LOOKUPS or (lookups <= UNBROKEN_LOOKUPS and threads.count() == 1):
             self._kernels.score_codes(codes, out)
         else:
             self._in_pieces(self._kernels.score_codes, codes, out, self._codes_cost)
@@ -149,11 +152,16 @@ def _strip_tables(tables: NDArray[Any]) -> NDArray[np.uint8]:
 
 
 def _knot_pairs(tables: NDArray[Any]) -> NDArray[np.uint32]:
-    """Both knots of each segment of wide tables in one number."""
+    """Both knots of each segment of wide tables in one number; many outputs' lie side by side."""
     if tables.itemsize == 1:
         return np.empty((0, 0, 0), np.uint32)
-    knots = tables.view("<u2").astype(np.uint32)
-    return _aligned(knots[:, :, :-1] | knots[:, :, 1:] << 16)
+    outputs, features, entries = tables.shape
+    size = 1 if outputs < MANY_OUTPUTS else _classifier.VECTOR_BYTES // 2
+    groups = -(-outputs // size)
+    knots = np.zeros((groups * size, features, entries), np.uint32)
+    knots[:outputs] = tables.view("<u2")
+    pairs = (knots[:, :, :-1] | knots[:, :, 1:] << 16).reshape(groups, size, features, entries - 1)
+    return _aligned(pairs.transpose(0, 2, 3, 1)).reshape(groups, features, (entries - 1) * size)
 
 
 def encoder_records(

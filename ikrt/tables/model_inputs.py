@@ -105,8 +105,8 @@ def _column(feature: Any, fixed: FixedModel, names: Sequence[str] | None) -> str
 
 
 def _array(X: Any) -> NDArray[Any]:
-    if np.ma.isMaskedArray(X) and np.ma.is_masked(X):
-        return X.astype(np.float64).filled(np.nan)
+    if hasattr(X, "mask") and np.ma.is_masked(X):
+        return np.ma.filled(X.astype(np.float64), np.nan)
     try:
         return np.asarray(X)
     except ValueError as error:
@@ -130,6 +130,9 @@ def _from_pandas(frame: Any, fixed: FixedModel, names: Sequence[str] | None) -> 
         positions = _find(labels, [names[column] for column in fixed.columns.tolist()])
     if positions != list(range(len(labels))):
         frame = frame.take(positions, axis=frame.ndim - 1)
+    dtypes = set(frame.dtypes) if frame.ndim == 2 else set()
+    if len(dtypes) > 1 and all(dtype.kind in "fiub" for dtype in dtypes):
+        return frame.to_numpy(np.float64, na_value=np.nan)  # by default, bools would give objects
     values = frame.to_numpy()
     if values.dtype.kind in "fiub":
         return values

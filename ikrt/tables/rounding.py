@@ -64,7 +64,7 @@ def round_model(
         entries, basis = model.curves[:, :, ::step], _hats(np.arange(U_RANGE), segments)
     else:
         entries, basis = _fit_entries(model, layout, data)
-    dtype = np.int16 if layout == "wide" else np.int8
+    dtype: Any = np.int16 if layout == "wide" else np.int8
     gain = 16 if layout == "linear16" else 1  # score units in one unit of a table entry
 
     centres = entries.max(axis=2) / 2 + entries.min(axis=2) / 2

@@ -24,6 +24,7 @@ ARRANGEMENTS = {
     "reversed": lambda X: X[::-1, ::-1].copy()[::-1, ::-1],
     "rows reversed": lambda X: X[::-1].copy()[::-1],
     "unaligned": lambda X: np.frombuffer(b"." + X.tobytes(), X.dtype, offset=1).reshape(X.shape),
+    "named order": lambda X: X.view(X.dtype.newbyteorder().newbyteorder()),
     "swapped": lambda X: X.astype(X.dtype.newbyteorder()),
 }
 layouts = pytest.mark.parametrize("layout", oracle.LAYOUTS)
@@ -53,7 +54,7 @@ def check_against_oracle(fixed, X, arrange=np.asarray):
     seed=st.integers(0, 1000),
     n=st.integers(0, 100),
     features=st.sampled_from([1, 3, 4, 5, 15, 16, 17, 33, 127, 128, 129, 150, 270]),
-    outputs=st.sampled_from([1, 1, 3, 4, 9]),
+    outputs=st.sampled_from([1, 1, 1, 3, 4, 9, 19]),
     spare_inputs=st.sampled_from([0, 0, 1, 40]),
     dtype=st.sampled_from([np.float32, np.float64]),
     arrangement=st.sampled_from(list(ARRANGEMENTS)),
@@ -79,14 +80,27 @@ def test_every_type_and_arrangement(layout, kinds, spare_inputs):
     ("layout", "segments"),
     [("const16", 16), ("linear16", 16), *(("wide", 1 << bits) for bits in range(4, 9))],
 )
-def test_every_code_in_a_batch_and_on_the_boards_loop(layout, segments):
-    fixed = oracle.random_model(2, layout, 5, 3, segments=segments)
+@pytest.mark.parametrize("outputs", [3, 8])
+def test_every_code_in_a_batch_and_on_the_boards_loop(layout, segments, outputs):
+    fixed = oracle.random_model(2, layout, 5, outputs, segments=segments)
     model, dtype = Model(fixed), np.uint16 if layout == "wide" else np.uint8
     codes = np.arange(np.iinfo(dtype).max + 1, dtype=dtype)[:, None] + np.arange(5, dtype=dtype)
     scores = model.scores(codes)
     assert_array_equal(scores, oracle.scores(fixed, codes))
     some = slice(None, None, len(codes) // 256 | 1)
     assert_array_equal([model.scores(row) for row in codes[some]], scores[some])
+
+
+@layouts
+@pytest.mark.parametrize("outputs", [1, 4, 19])
+@pytest.mark.parametrize(
+    "kinds", [[Kind.IDENTITY, Kind.AFFINE], list(Kind)], ids=["lines", "mixed"]
+)
+def test_rows_and_features_that_fill_no_whole_tile(layout, outputs, kinds):
+    for n, features in (1, 32), (15, 33), (17, 63), (50, 150):
+        fixed = oracle.random_model(n, layout, features, outputs, kinds=kinds)
+        for dtype in np.float32, np.float64:
+            check_against_oracle(fixed, oracle.random_rows(fixed, n).astype(dtype))
 
 
 @layouts
@@ -106,6 +120,7 @@ def test_every_feature_at_its_extreme_entry(layout, outputs, end):
 @pytest.mark.parametrize("kind", [Kind.AFFINE, Kind.KNOTS, Kind.STEP])
 def test_extreme_knots_and_values(layout, kind):
     ends = [(-3e38, 3e38), (-3e38, -3e38), (0, 1e-44), (0, 0), (1e-30, 2e-30), (2**24, 2**24 + 2)]
+    ends *= 6  # enough for a strip
     knots = np.array([np.linspace(*pair, 17) for pair in ends], np.float32)
     encoder = Encoder(np.full(len(ends), kind, np.uint8), knots)
     fixed = replace(oracle.random_model(0, layout, len(ends)), encoder=encoder)
@@ -132,8 +147,9 @@ def test_a_model_without_features_gives_its_bias(layout):
         (-1e-30, "negative"),
     ],
 )
-def test_an_invalid_value_is_found_in_any_lane(layout, value, fault):
-    fixed = oracle.random_model(0, layout, 140, non_negative=fault == "negative")
+@pytest.mark.parametrize("kinds", [[Kind.AFFINE], list(Kind)], ids=["lines", "mixed"])
+def test_an_invalid_value_is_found_in_any_lane(layout, value, fault, kinds):
+    fixed = oracle.random_model(0, layout, 140, kinds=kinds, non_negative=fault == "negative")
     model = Model(fixed)
     for row in range(37):
         X = np.full((37, 140), -0.0, order="CF"[row % 2])
@@ -167,11 +183,10 @@ def fenced(X, side, order):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
 @layouts
 @pytest.mark.parametrize("side", ["start", "end"])
-@pytest.mark.parametrize(
-    ("n", "features"), [(1, 1), (5, 3), (31, 17), (32, 5), (33, 131), (64, 16)]
-)
-def test_nothing_beyond_the_arrays_is_touched(layout, side, n, features):
-    fixed = oracle.random_model(0, layout, features, whole=True)
+@pytest.mark.parametrize(("n", "features"), [(1, 1), (5, 3), (31, 17), (32, 5), (33, 131), (5, 35)])
+@pytest.mark.parametrize("kind", [Kind.AFFINE, Kind.KNOTS])
+def test_nothing_beyond_the_arrays_is_touched(layout, side, n, features, kind):
+    fixed = oracle.random_model(0, layout, features, kinds=[kind], whole=True)
     fixed = replace(fixed, tables=fenced(fixed.tables, side, "C"))
     X = np.random.default_rng(0).integers(0, 256, (n, features))
     for dtype in classifier.NATIVE_TYPES:

@@ -99,6 +99,8 @@ def test_dataframe_columns_are_matched_by_name(model, X):
     assert_array_equal(model.decision_function(pd.DataFrame(X)), expected)
     assert model.decision_function(frame.iloc[3, ::-1]) == expected[3]
     name = used.columns[2]
+    flags = frame.assign(**{name: frame[name] > 0})
+    assert_array_equal(model.encode(flags), model.encode(flags.astype(float)))
     with pytest.raises(InputError, match=f"no columns named '{name}'"):
         model.predict(frame.drop(columns=name))
     with pytest.raises(InputError, match=f"2 columns named '{name}'"):

@@ -243,7 +243,8 @@ IKRT_INLINE ikrt_v ikrt_v_dot_i8(ikrt_v weights, ikrt_v a)
     IKRT_V_RETURN(_mm256_maddubs_epi16(weights, a),
                   IKRT_V_OF(s16, vpaddq_s16(vmull_s8(vget_low_s8(IKRT_V_AS(s8, weights)),
                                                      vget_low_s8(IKRT_V_AS(s8, a))),
-                                            vmull_high_s8(IKRT_V_AS(s8, weights), IKRT_V_AS(s8, a)))),
+                                            vmull_high_s8(IKRT_V_AS(s8, weights),
+                                                          IKRT_V_AS(s8, a)))),
                   i16, (weights.i8[2U * i] * a.i8[2U * i]) +
                            (weights.i8[(2U * i) + 1U] * a.i8[(2U * i) + 1U]));
 }
@@ -295,7 +296,8 @@ IKRT_INLINE ikrt_v ikrt_v_clamp_f32(ikrt_v a, ikrt_v top)
                                           IKRT_V_PS(top))),
                   IKRT_V_OF(f32, vminq_f32(vmaxnmq_f32(IKRT_V_AS(f32, a), vdupq_n_f32(0.0F)),
                                            IKRT_V_AS(f32, top))),
-                  f32, (a.f32[i] > 0.0F) ? ((a.f32[i] < top.f32[i]) ? a.f32[i] : top.f32[i]) : 0.0F);
+                  f32,
+                  (a.f32[i] > 0.0F) ? ((a.f32[i] < top.f32[i]) ? a.f32[i] : top.f32[i]) : 0.0F);
 }
 
 /* Clamps to [0, top] and rounds down to int32. NaN gives 0. */
@@ -308,8 +310,8 @@ IKRT_INLINE ikrt_v ikrt_v_floor_f32(ikrt_v a, ikrt_v top)
 
 IKRT_INLINE ikrt_v ikrt_v_float_of_i32(ikrt_v a)
 {
-    IKRT_V_RETURN(IKRT_V_SI(_mm256_cvtepi32_ps(a)), IKRT_V_OF(f32, vcvtq_f32_s32(IKRT_V_AS(s32, a))),
-                  f32, a.i32[i]);
+    IKRT_V_RETURN(IKRT_V_SI(_mm256_cvtepi32_ps(a)),
+                  IKRT_V_OF(f32, vcvtq_f32_s32(IKRT_V_AS(s32, a))), f32, a.i32[i]);
 }
 
 /* ---- Lookups ---- */
@@ -414,7 +416,8 @@ IKRT_INLINE ikrt_v ikrt_v_bytes_of_f32(ikrt_v a, ikrt_v b, ikrt_v c, ikrt_v d)
     const ikrt_v bytes = ikrt_v_narrow_i16(ikrt_v_narrow_i32(IKRT_V_FLOOR(a), IKRT_V_FLOOR(b)),
                                            ikrt_v_narrow_i32(IKRT_V_FLOOR(c), IKRT_V_FLOOR(d)));
     return IKRT_V_CHOOSE(
-        _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)), bytes, bytes);
+        _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)),
+        bytes, bytes);
 }
 
 /* ---- Pixels and their sums ---- */
