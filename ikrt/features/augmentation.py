@@ -40,18 +40,16 @@ def _move(crops: Floats, random: Generator) -> Floats:
     return np.where(_uniform(random, crops, 0, 1) < 0.5, moved, crops)
 
 
-def _blend(crops: Floats, random: Generator) -> Floats:
-    """Let another crop, of any class, show through."""
-    share = np.maximum(_uniform(random, crops, -0.2, 0.35), 0)
-    return crops + share * (random.permutation(crops) - crops)
-
-
 def _focus(crops: Floats, random: Generator) -> Floats:
     """Blur or sharpen."""
     padded = np.pad(crops, ((0, 0), (1, 1), (1, 1)), "edge")
     rows = padded[:, :-2] + 2 * padded[:, 1:-1] + padded[:, 2:]
     blurred = (rows[:, :, :-2] + 2 * rows[:, :, 1:-1] + rows[:, :, 2:]) / 16
-    return crops + _uniform(random, crops, -1, 1) * (crops - blurred)
+    return crops + _uniform(random, crops, -1, 1.3) * (crops - blurred)
+
+
+def _gamma(crops: Floats, random: Generator) -> Floats:
+    return 255 * (crops.clip(0, 255) / 255) ** np.exp(_uniform(random, crops, -0.8, 0.8))
 
 
 def _contrast(crops: Floats, random: Generator) -> Floats:
@@ -60,15 +58,15 @@ def _contrast(crops: Floats, random: Generator) -> Floats:
 
 
 def _noise(crops: Floats, random: Generator) -> Floats:
-    return crops + _uniform(random, crops, 0, 16) * (random.random(crops.shape, np.float32) - 0.5)
+    return crops + _uniform(random, crops, 0, 14) * (random.random(crops.shape, np.float32) - 0.5)
 
 
 # In the order in which they are applied.
 CHANGES: dict[str, Callable[[Floats, Generator], Floats]] = {
     "mirror": _mirror,
     "move": _move,
-    "blend": _blend,
     "focus": _focus,
+    "gamma": _gamma,
     "contrast": _contrast,
     "noise": _noise,
 }
@@ -78,8 +76,7 @@ def augment(crops: Pixels, changes: Collection[str], seed: int) -> Pixels:
     """One changed copy of each of (n, height, width) crops."""
     random = np.random.default_rng(seed)
     copies = np.empty_like(crops)
-    # In random batches, so that a blend's partner isn't the crop's neighbour in a sorted file.
-    for batch in np.array_split(random.permutation(len(crops)), crops.size // _PIXELS_AT_ONCE + 1):
+    for batch in np.array_split(np.arange(len(crops)), crops.size // _PIXELS_AT_ONCE + 1):
         pixels = crops[batch].astype(np.float32)
         for name, change in CHANGES.items():
             if name in changes:

@@ -24,7 +24,8 @@ Indices = NDArray[np.intp]
 KEPT_BY_NORM = 0.65  # in one round
 KEPT_BY_ELIMINATION = 1 / 16
 MOST_ELIMINATED = 2400  # columns, with one output
-# The solver gets about this many lookups an output, within these numbers of epochs.
+ROWS_PER_ELIMINATED = 8  # with fewer, the covariance is mostly chance
+# The solver gets about this many lookups, within these numbers of epochs.
 LOOKUPS = 4e8
 ROUGH_EPOCHS, FINE_EPOCHS = (4, 50), (10, 500)
 ROUGH_TOLERANCE, FINE_TOLERANCE = 0.3, 0.1
@@ -38,6 +39,7 @@ class Problem:
     signs: NDArray[np.int8]  # (outputs, rows)
     costs: Values  # (rows,)
     gram: Values
+    squared: bool = False  # the hinge
 
     def take(self, columns: Indices) -> "Problem":
         """Only these columns, which are in increasing order."""
@@ -49,7 +51,7 @@ class Problem:
         self, weights: Values, start: Sequence[TableSolution] = (), rough: bool = False
     ) -> list[TableSolution]:
         """Train with kernel weights in proportion to these."""
-        affordable = LOOKUPS // (self.codes.size + 32 * len(self.codes))
+        affordable = LOOKUPS / len(self.signs) / (self.codes.size + 64 * len(self.codes))
         return [
             solve_tables(
                 self.codes,
@@ -61,6 +63,7 @@ class Problem:
                 tol=ROUGH_TOLERANCE if rough else FINE_TOLERANCE,
                 max_epochs=int(np.clip(affordable, *(ROUGH_EPOCHS if rough else FINE_EPOCHS))),
                 seed=len(weights),
+                squared=self.squared,
             )
             for output in track(range(len(self.signs)), "training")
         ]
@@ -110,7 +113,10 @@ def rank(
     """Rank the columns, except among the best `least`. `weights` are from an earlier ranking."""
     columns = np.arange(problem.codes.shape[1])
     prices = prices or Prices(np.ones(len(columns)))
-    most_eliminated = MOST_ELIMINATED / math.sqrt(len(problem.signs))
+    most_eliminated = min(
+        MOST_ELIMINATED / math.sqrt(len(problem.signs)),
+        max(len(problem.codes) / ROWS_PER_ELIMINATED, 64),
+    )
     solutions: list[TableSolution] = []
     if weights is None:
         weights = np.ones(len(columns))

@@ -23,7 +23,6 @@ class Plan:
     variant: Any  # the pool's
     layout: Layout
     count: int | None  # None: as many features as fit
-    shift: float  # for the bias
 
 
 @dataclass(frozen=True)
@@ -33,18 +32,23 @@ class _Candidate:
     count: int
     credit: Values
 
+    def beats(self, earlier: "_Candidate") -> bool:
+        """Validation is noisy, so it must be clearly better, unless it only rounds more finely."""
+        if self.pool is earlier.pool and self.count == earlier.count:
+            return not clearly_better(earlier.credit, self.credit)
+        return clearly_better(self.credit, earlier.credit)
+
 
 def search(pools: Iterable[Pool], validation: Samples) -> tuple[Plan, Model]:
     """The best model of any pool. Raises BudgetError if none fits.
 
-    Validation is noisy, so a later candidate must be clearly better than an earlier one. They come
-    pool by pool, then in cheaper layouts first, then with more features first.
+    Candidates come pool by pool, then in cheaper layouts first, then with more features first.
     """
     best: _Candidate | None = None
     too_large: list[Needs] = []
     for pool in pools:
         for candidate in _candidates(pool, validation):
-            if best is None or clearly_better(candidate.credit, best.credit):
+            if best is None or candidate.beats(best):
                 best = candidate
         if best is None:
             too_large.append(needs_of(pool.model(1, pool.layouts[0]), pool))
@@ -58,7 +62,7 @@ def search(pools: Iterable[Pool], validation: Samples) -> tuple[Plan, Model]:
 def confirmed(pool: Pool, plan: Plan, count: int) -> Model | None:
     """The trained model, with fewer features still if the simulator finds it over budget."""
     while count:
-        model = pool.model(count, plan.layout, plan.shift)
+        model = pool.model(count, plan.layout)
         needs = needs_of(model, pool)
         share = needs.share_of(pool.budget)
         if share <= 1:
@@ -79,7 +83,6 @@ def cost_curve(pools: Iterable[Pool], validation: Samples) -> list[dict[str, Any
             for layout in pool.layouts:
                 model = pool.model(count, layout)
                 margins = model.decision_function(validation.X)
-                margins += pool.shift(validation, margins)
                 predicted = margins > 0 if margins.ndim == 1 else margins.argmax(axis=1)
                 recalls = recall_per_class(validation.labels, predicted)
                 row = {
@@ -109,14 +112,12 @@ def _candidates(pool: Pool, validation: Samples) -> Iterator[_Candidate]:
         most, best, enough = most_features(pool, layout), None, True
         for count in _halves(most):
             model = pool.model(count, layout)
-            margins = model.decision_function(validation.X)
-            shift = pool.shift(validation, margins)
-            credit = validation.credit(margins + shift)
-            enough &= _loses_little(model)
+            credit = validation.credit(model.decision_function(validation.X))
             if best is not None and clearly_better(best, credit):
                 break  # fewer columns help only where the others are noise
+            enough &= _loses_little(model)
             best = credit if best is None or credit.sum() > best.sum() else best
-            plan = Plan(pool.variant, layout, None if count == most else count, shift)
+            plan = Plan(pool.variant, layout, None if count == most else count)
             yield _Candidate(pool, plan, count, credit)
             if not pool.may_hold_noise:
                 break

@@ -14,7 +14,7 @@ from ikrt.tables.quantize import quantize
 from ikrt.workflow.budget import Budget
 from ikrt.workflow.budget_costs import most_features
 from ikrt.workflow.budget_search import Plan, confirmed, cost_curve, search
-from ikrt.workflow.fit_crops import FAMILY_SETS, CropPool, harmless_changes, with_copies
+from ikrt.workflow.fit_crops import FAMILY_SETS, CropPool, probe, with_copies
 from ikrt.workflow.fit_pool import Pool
 from ikrt.workflow.fit_samples import Samples
 from ikrt.workflow.fit_table import TablePool, has_knots
@@ -78,22 +78,24 @@ def _fit_crops(
     kernel: str,
     curve: bool,
 ) -> Fit:
-    changes = harmless_changes(training, validation, kernel)
-    copies, cost = with_copies(training, changes)
+    invariances = probe(training, validation, kernel)
+    copies = with_copies(training, invariances)
 
     def pools(cheaper_too: bool) -> Iterator[Pool]:
         for families in FAMILY_SETS if cheaper_too else FAMILY_SETS[:1]:
-            yield CropPool(copies, cost, budget, kernel, families)
+            yield CropPool(copies, budget, kernel, families)
 
     def refit() -> Model | None:
-        model = _follow(
-            plan, CropPool(*with_copies(samples, changes), budget, kernel, plan.variant)
-        )
+        pool = CropPool(with_copies(samples, invariances), budget, kernel, plan.variant)
+        model = _follow(plan, pool)
         return model and model.with_provenance(**notes)
 
     counted = budget.max_instructions is not None
     plan, model = search(pools(counted), validation.at_most(VALIDATION_SAMPLES))
-    notes = {"crops": {"changes": ", ".join(changes) or "none", "bias_shift": plan.shift}}
+    notes = {
+        "augmentation": " ".join(invariances.changes) or "none",
+        "uses_brightness": invariances.uses_brightness,
+    }
     fit = Fit(model.with_provenance(**notes), refit)
     return _with_curve(fit, pools(True), validation) if curve else fit
 

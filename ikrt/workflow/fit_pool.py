@@ -57,24 +57,20 @@ class Pool(ABC):
     def best(self, count: int) -> Indices:
         return np.arange(len(self)) if count >= len(self) else self._ranking.best(count)
 
-    def model(self, count: int, layout: Layout, shift: float = 0) -> Model:
-        """The trained model on the best features, with `shift` added to its bias."""
+    def model(self, count: int, layout: Layout) -> Model:
+        """The trained model on the best features."""
         columns = self.best(count)
         if count not in self._trained:
             weights = self._ranking.weights[columns] if count < len(self) else self._weights
             weights = np.ones(count) if weights is None else weights
-            solutions = self._final_problem(columns).solve(weights)
-            curves = np.array([solution.curves for solution in solutions])
-            self._trained[count] = curves, np.array([solution.bias for solution in solutions])
-        curves, bias = self._trained[count]
-        return self.rounded(columns, curves, bias + shift, layout)
+            self._trained[count] = self._train(self.problem.take(columns), weights)
+        return self.rounded(columns, *self._trained[count], layout)
 
-    def shift(self, validation: Samples, margins: Values) -> float:
-        """What to add to the bias of a model that gives these margins on validation samples."""
-        return 0.0
-
-    def _final_problem(self, columns: Indices) -> Problem:
-        return self.problem.take(columns)
+    def _train(self, problem: Problem, weights: Values) -> tuple[Values, Values]:
+        """The curves and the bias of each output."""
+        solutions = problem.solve(weights)
+        curves = np.array([solution.curves for solution in solutions])
+        return curves, np.array([solution.bias for solution in solutions])
 
     @cached_property
     def _ranking(self) -> Ranking:

@@ -51,7 +51,8 @@ class Samples:
         """One against all on these samples' codes, with C summing to `total_cost` over the rows."""
         positives = np.arange(len(self.classes)) if len(self.classes) > 2 else np.array([1])
         signs = np.where(self.labels == positives[:, None], np.int8(1), np.int8(-1))
-        return Problem(codes, signs, total_cost * self.shares, knot_gram(kernel))
+        # Against all others, the plain hinge would give up on a class that overlaps them.
+        return Problem(codes, signs, total_cost * self.shares, knot_gram(kernel), len(signs) > 1)
 
     def credit(self, margins: Values) -> Values:
         """What each sample adds to a balanced accuracy that is smooth, so that ties are rare."""
