@@ -148,7 +148,7 @@ def _strip_tables(tables: NDArray[Any]) -> NDArray[np.uint8]:
     padded = np.insert(tables[0], [features - features % lanes] * (-features % lanes), 0, axis=0)
     sides = np.stack([padded[:, :16], padded[:, -16:]], axis=1).view(np.uint8)
     strips = sides.reshape(-1, lanes // 16, 16, 2, 16).transpose(0, 2, 3, 1, 4)
-    return _aligned(strips.reshape(-1, 8, 4 * lanes))
+    return aligned(strips.reshape(-1, 8, 4 * lanes))
 
 
 def _knot_pairs(tables: NDArray[Any]) -> NDArray[np.uint32]:
@@ -161,7 +161,7 @@ def _knot_pairs(tables: NDArray[Any]) -> NDArray[np.uint32]:
     knots = np.zeros((groups * size, features, entries), np.uint32)
     knots[:outputs] = tables.view("<u2")
     pairs = (knots[:, :, :-1] | knots[:, :, 1:] << 16).reshape(groups, size, features, entries - 1)
-    return _aligned(pairs.transpose(0, 2, 3, 1)).reshape(groups, features, (entries - 1) * size)
+    return aligned(pairs.transpose(0, 2, 3, 1)).reshape(groups, features, (entries - 1) * size)
 
 
 def encoder_records(
@@ -174,10 +174,10 @@ def encoder_records(
     segments = np.r_[2 * eighths, 2 * eighths + 1]
     searched = knots[:, np.r_[4, 8, 12, 16, 4 * quarters + 2, segments]]
     records = np.hstack([searched, scales[:, segments]], dtype=np.float32)
-    return np.ascontiguousarray(lines, np.float32), _aligned(records).view(np.uint32)
+    return np.ascontiguousarray(lines, np.float32), aligned(records).view(np.uint32)
 
 
-def _aligned(array: NDArray[Any]) -> NDArray[Any]:
+def aligned(array: NDArray[Any]) -> NDArray[Any]:
     """A C-order copy that starts on a cache line, so that no vector straddles two."""
     memory = np.empty(array.nbytes + 64, np.uint8)
     start = -memory.ctypes.data % 64
