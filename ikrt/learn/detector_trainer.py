@@ -1,6 +1,7 @@
 """Trains a detector: select features, mine the frames for its mistakes, and repeat."""
 
 from functools import partial
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,7 @@ from ikrt.learn.mining import (
     hard_negatives,
     random_negatives,
     read_mirrored,
+    read_rescaled,
     read_worn,
 )
 from ikrt.learn.selection import shrink
@@ -26,8 +28,9 @@ from ikrt.tables.model import Model
 from ikrt.tables.quantize import quantize_float
 
 Codes = NDArray[np.uint8]
+Values = NDArray[np.float64]
 
-COST = 0.5
+COST = 0.6
 MAX_PATTERN_PLANES = (
     38  # each takes workspace and time in every frame, however few features read it
 )
@@ -35,8 +38,23 @@ POSITIVE_WINDOWS = 16_000  # jittered copies are added up to about this many
 RANDOM_NEGATIVES = 24_000  # the gates learn from these
 MINED_NEGATIVES = 5000  # in a round
 KEPT_NEGATIVES = 18_000
-# Whether each round's frames are mirrored, and whether they are worn.
-ROUNDS = [(False, False), (False, True), (True, False), (True, True), (False, False), (False, True)]
+# A positive's copies, in the order in which they are added: whether worn, and their share of COST.
+# Worn copies trade misses on sharp objects for misses on small ones. A sixth of the weight is a fair
+# balance in cross-validation.
+CENTRED_COST = 1.3
+COPIES = [(False, 1.0), (True, 0.35), (False, 1.0), (True, 0.35)]
+# How each round of mining sees the frames, and whether mirrored.
+View = Literal["plain", "rescaled", "worn"]
+ROUNDS: list[tuple[View, bool]] = [
+    ("plain", False),
+    ("worn", False),
+    ("plain", True),
+    ("worn", True),
+    ("rescaled", False),
+    ("worn", False),
+    ("rescaled", True),
+    ("worn", True),
+]
 
 
 class DetectorTrainer:
@@ -56,18 +74,15 @@ class DetectorTrainer:
     ) -> None:
         self.pool, self.n_features, self.object_size = pool, n_features, object_size
         self.window, self.scenes = (pool.width, pool.height), scenes
-        self.copies = int(np.clip(POSITIVE_WINDOWS // len(patches) - 1, 1, 4))
+        self.copies = COPIES[: max(POSITIVE_WINDOWS // len(patches) - 1, 2)]
         self.positives = _codes(pool, self._varied(patches))
         self.unseen = self._varied(unseen_patches)
+        self.costs, self.unseen_costs = self._costs(patches), self._costs(unseen_patches)
 
         count = min(RANDOM_NEGATIVES, max(4 * len(self.positives), 2000))
+        views = self._readers(0, "plain", False), self._readers(0, "worn", False)
         self.random = np.concatenate(
-            [
-                random_negatives(
-                    self._readers(0, False, worn), self.window, object_size, count // 2
-                )
-                for worn in (False, True)
-            ]
+            [random_negatives(view, self.window, object_size, count // 2) for view in views]
         )
         if not len(self.random):
             raise InputError(
@@ -79,9 +94,9 @@ class DetectorTrainer:
 
     def train(self) -> Model:
         model = self._select()
-        for seed, (mirrored, worn) in enumerate(track(ROUNDS, "mining rounds"), 1):
+        for seed, (view, mirrored) in enumerate(track(ROUNDS, "mining rounds"), 1):
             count = min(MINED_NEGATIVES, len(self.random))
-            hard = hard_negatives(model, self._readers(seed, mirrored, worn), count)
+            hard = hard_negatives(model, self._readers(seed, view, mirrored), count)
             if len(hard):
                 scores = model.scores(self.negatives.take(self.columns, axis=1))
                 kept = np.argsort(-scores, kind="stable")[: KEPT_NEGATIVES - len(hard)]
@@ -93,22 +108,29 @@ class DetectorTrainer:
         """The last model's features and gates, with tables that learn from every positive."""
         unseen = _codes(self.pool.take(self.columns), self.unseen)
         positives = np.vstack([self.positives.take(self.columns, axis=1), unseen])
-        return self._fit(positives, self.negatives.take(self.columns, axis=1))
+        costs = np.concatenate([self.costs, self.unseen_costs])
+        return self._fit(positives, costs, self.negatives.take(self.columns, axis=1))
 
-    def _readers(self, seed: int, mirrored: bool, worn: bool) -> list[SceneReader]:
-        readers = self.scenes
+    def _readers(self, seed: int, view: View, mirrored: bool) -> list[SceneReader]:
+        readers, height = self.scenes, self.object_size[1]
         if mirrored:
             readers = [partial(read_mirrored, read) for read in readers]
-        if worn:
-            sizes = self.object_size[1], largest_enlargement(self.window)
-            readers = [
-                partial(read_worn, read, [seed, i], *sizes) for i, read in enumerate(readers)
-            ]
-        return readers
+        if view == "plain":
+            return readers
+        change = partial(read_worn, enlargement=largest_enlargement(self.window))
+        return [
+            partial(change if view == "worn" else read_rescaled, read, [seed, index], height)
+            for index, read in enumerate(readers)
+        ]
 
     def _varied(self, patches: Pixels) -> Pixels:
-        copies = [jitter(patches, self.pool.grid, n, n % 2 == 0) for n in range(self.copies)]
+        copies = (
+            jitter(patches, self.pool.grid, n, worn) for n, (worn, _) in enumerate(self.copies)
+        )
         return np.concatenate([centres(patches, self.window), *copies])
+
+    def _costs(self, patches: Pixels) -> Values:
+        return COST * np.repeat([CENTRED_COST, *(share for _, share in self.copies)], len(patches))
 
     def _select(self) -> Model:
         self.columns, weights = self._choose_columns()
@@ -122,12 +144,12 @@ class DetectorTrainer:
             _codes(descriptor, self.unseen),
             np.vstack([_codes(descriptor, self.random), negatives]),
         )
-        return self._fit(positives, negatives)
+        return self._fit(positives, self.costs, negatives)
 
-    def _choose_columns(self) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+    def _choose_columns(self) -> tuple[NDArray[np.intp], Values]:
         """Part way down, the LBP planes that carry the least weight go as a whole."""
-        codes, signs = _labelled(self.positives, self.negatives)
-        costs, gram = np.full(len(signs), COST), knot_gram("intersection")
+        codes, signs, costs = _labelled(self.positives, self.costs, self.negatives)
+        gram = knot_gram("intersection")
         (wide,) = shrink(codes, signs, costs, gram, [max(3 * self.n_features, 1000)])
         channels = self.pool.features["channel"][wide.columns]
         weights = np.bincount(channels, wide.weights, PATTERNS.stop)[PATTERNS]
@@ -136,10 +158,10 @@ class DetectorTrainer:
         (chosen,) = shrink(codes.take(columns, axis=1), signs, costs, gram, [self.n_features])
         return columns[chosen.columns], chosen.weights
 
-    def _fit(self, positives: Codes, negatives: Codes) -> Model:
-        codes, signs = _labelled(positives, negatives)
+    def _fit(self, positives: Codes, costs: Values, negatives: Codes) -> Model:
+        codes, signs, costs = _labelled(positives, costs, negatives)
         gram = knot_gram("intersection")
-        solution = solve_tables(codes, signs, COST, self.weights, gram, tol=0.1, max_epochs=30)
+        solution = solve_tables(codes, signs, costs, self.weights, gram, tol=0.1, max_epochs=30)
         return quantize_float(
             float_model_of(solution),
             codes,
@@ -149,9 +171,10 @@ class DetectorTrainer:
         )
 
 
-def _labelled(positives: Codes, negatives: Codes) -> tuple[Codes, NDArray[np.float64]]:
+def _labelled(positives: Codes, costs: Values, negatives: Codes) -> tuple[Codes, Values, Values]:
+    """The rows, their signs and their costs."""
     signs = np.repeat([1.0, -1.0], [len(positives), len(negatives)])
-    return np.vstack([positives, negatives]), signs
+    return np.vstack([positives, negatives]), signs, np.append(costs, np.full(len(negatives), COST))
 
 
 def _codes(descriptor: Descriptor, windows: Pixels) -> Codes:

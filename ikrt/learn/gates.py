@@ -18,7 +18,7 @@ from ikrt.tables.rounding import CodeCounts, round_model
 Codes = NDArray[np.uint8]
 
 GATE_SIZES = (16, 48, 128, 224)
-LOST_SHARE = 0.001  # of the positives, at each gate
+LOST_SHARE = 0.0007  # of the positives, at each gate
 _ROWS = 8000  # of each class
 _COST = 0.1  # smooth curves lose fewer of the positives that training never saw
 

@@ -53,6 +53,11 @@ def read_mirrored(read: SceneReader) -> Scene:
     return Scene(np.ascontiguousarray(scene.pixels[:, ::-1]), objects, ignored)
 
 
+def read_rescaled(read: SceneReader, seed: list[int], object_height: int) -> Scene:
+    """The same frame with its pyramid's levels in other places, which makes every window new."""
+    return replace(read(), min_height=object_height * np.random.default_rng(seed).uniform(1, 1.12))
+
+
 def read_worn(read: SceneReader, seed: list[int], object_height: int, enlargement: float) -> Scene:
     """A poor copy, in which to seek small objects. Each scene gets a part of the range of heights."""
     scene, rng = read(), np.random.default_rng(seed)

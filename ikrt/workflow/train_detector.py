@@ -24,7 +24,7 @@ from ikrt.workflow.budget import Budget
 from ikrt.workflow.detector_samples import Samples, gather
 
 DEFAULT_BYTES = 48_000
-DEFAULT_FALSE_ALARMS = 0.05  # boxes in a validation frame
+DEFAULT_FALSE_ALARMS = 0.02  # boxes in a validation frame
 _EVIDENCE = 3  # false boxes that the rate must allow before it may lower the threshold
 _BLOCKS = 30
 
