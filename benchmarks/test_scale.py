@@ -13,14 +13,15 @@ from ikrt.parallel import workers
 
 FEW, MANY = 40, 400
 
-# The process reports its own peak: the parent's count of its children never falls.
+# The peak comes from /proc, because getrusage would report the peak inherited from pytest.
 MEASURED = """
-import json, resource, sys, time, ikrt, ikrt.workflow.evaluate_detector, joblib
+import json, re, sys, time, ikrt, ikrt.workflow.evaluate_detector, joblib
 model, evaluate = ikrt.load_pedestrian(), ikrt.evaluate
-start = time.perf_counter()
+start, cpu = time.perf_counter(), time.process_time()
 evaluate(model, sys.argv[1], min_height=100)
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-print(json.dumps({"seconds": time.perf_counter() - start, "peak": peak}))
+seconds, cpu = time.perf_counter() - start, time.process_time() - cpu
+peak = int(re.search("VmHWM:(.*)kB", open("/proc/self/status").read())[1])
+print(json.dumps({"seconds": seconds, "cpu_seconds": cpu, "peak": peak}))
 """
 
 
@@ -37,19 +38,19 @@ def frames(tmp_path_factory):
     return root
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads peak memory from /proc")
 def test_ten_times_the_frames(benchmark, frames):
-    pytest.importorskip("resource")
-
     def measure(count):
         command = [sys.executable, "-c", MEASURED, frames / str(count)]
         return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
 
     few = min((measure(FEW) for _ in range(3)), key=lambda run: run["seconds"])
-    many = benchmark.pedantic(measure, (MANY,))
     benchmark.group = f"evaluate, {MANY} frames against {FEW}"
+    many = benchmark.pedantic(measure, (MANY,))
     benchmark.extra_info.update(
         who="ikrt",
         time_ratio=many["seconds"] / few["seconds"],
+        cpu_time_ratio=many["cpu_seconds"] / few["cpu_seconds"],
         peak_memory_ratio=many["peak"] / few["peak"],
     )
     print(benchmark.extra_info)
