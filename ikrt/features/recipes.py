@@ -30,17 +30,17 @@ CROP_RECIPES = [
     Recipe([MAGNITUDE], (1, 1), _EVERY_CELL, 20, 1),
     Recipe([MAGNITUDE], (1, 1), _EVERY_CELL, 5, 1, None),
     # Edges, less those beside them or around them.
-    *(Recipe(EDGES, (2, 2), _EVERY_CELL, 4, 0.2, minus=twin) for twin in [(2, 0), (0, 2), 6]),
+    *(Recipe(EDGES, (2, 2), _EVERY_CELL, 4, 0.2, minus=twin) for twin in ((2, 0), (0, 2), 6)),
     *(Recipe(EDGES, (1, 3), _EVERY_CELL, 4, 0.2, minus=(dx, 0)) for dx in (1, 2)),
     *(Recipe(EDGES, (1, 2), _EVERY_CELL, 3, 0.2, minus=around) for around in (1, 6)),
     # Grey levels, likewise.
     *(Recipe([GREY], size, _EVERY_CELL, 9, 1, None, minus=6) for size in [(1, 1), (2, 3)]),
-    *(Recipe([GREY], (1, 1), _EVERY_CELL, 6, 0.5, minus=twin) for twin in [1, (1, 0), (0, 1)]),
+    *(Recipe([GREY], (1, 1), _EVERY_CELL, 6, 0.5, minus=twin) for twin in (1, (1, 0), (0, 1))),
     *(Recipe([GREY], (1, 2), _EVERY_CELL, 4, 0.5, minus=twin) for twin in [(1, 0), (2, 0), (0, 2)]),
     Recipe([GREY], (2, 1), _EVERY_CELL, 4, 0.5, minus=(0, 1)),
     # With no gain they need no gradient, which most of a small model's instructions go to.
-    *(Recipe([GREY], (1, 1), _EVERY_CELL, 12, minus=twin) for twin in [1, 6, (0, 1), (1, 1)]),
+    *(Recipe([GREY], (1, 1), _EVERY_CELL, 12, minus=twin) for twin in (1, 6, (0, 1), (1, 1))),
     *(Recipe([GREY], (1, 2), _EVERY_CELL, 12, minus=(dx, 0)) for dx in (1, 2)),
     Recipe([GREY], (2, 2), _EVERY_CELL, 128),
-    *(Recipe(PATTERNS, size, _EVERY_CELL, 0.015) for size in [(1, 2), (2, 2), (1, 4), (3, 2)]),
+    *(Recipe(PATTERNS, size, _EVERY_CELL, 0.03) for size in [(1, 2), (2, 2), (1, 4), (3, 2)]),
 ]

@@ -14,7 +14,8 @@ from ikrt.tables.quantize import quantize
 from ikrt.workflow.budget import Budget
 from ikrt.workflow.budget_costs import most_features
 from ikrt.workflow.budget_search import Plan, confirmed, cost_curve, search
-from ikrt.workflow.fit_crops import FAMILY_SETS, CropPool, probe, with_copies
+from ikrt.workflow.fit_copies import probe, with_copies
+from ikrt.workflow.fit_crops import FAMILY_SETS, CropPool
 from ikrt.workflow.fit_pool import Pool
 from ikrt.workflow.fit_samples import Samples
 from ikrt.workflow.fit_table import TablePool, has_knots
@@ -94,6 +95,7 @@ def _fit_crops(
     plan, model = search(pools(counted), validation.at_most(VALIDATION_SAMPLES))
     notes = {
         "augmentation": " ".join(invariances.changes) or "none",
+        "upside_down": ", ".join(map(str, samples.classes[invariances.upside_down])) or "none",
         "uses_brightness": invariances.uses_brightness,
     }
     fit = Fit(model.with_provenance(**notes), refit)

@@ -37,7 +37,8 @@ class Samples:
             return self
         order = np.random.default_rng(0).permutation(len(self))
         order = order[np.argsort(self.labels[order], kind="stable")]
-        place_in_class = np.arange(len(self)) - np.searchsorted(*[self.labels[order]] * 2)
+        labels = self.labels[order]
+        place_in_class = np.arange(len(self)) - np.searchsorted(labels, labels)
         chosen = np.argsort(place_in_class, kind="stable")[: max(count, len(self.classes))]
         return self.take(np.sort(order[chosen]))
 

@@ -16,7 +16,7 @@ from ikrt.workflow.budget import Budget
 from ikrt.workflow.fit_pool import Indices, Pool, Values
 from ikrt.workflow.fit_samples import Samples
 
-_INSTRUCTIONS = {Kind.IDENTITY: 8, Kind.AFFINE: 30, Kind.KNOTS: 75, Kind.STEP: 20}
+_INSTRUCTIONS = {Kind.IDENTITY: 19, Kind.AFFINE: 28, Kind.KNOTS: 65, Kind.STEP: 22}
 _ROUNDING_ROWS = 20_000
 
 
