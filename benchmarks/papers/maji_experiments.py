@@ -4,7 +4,7 @@ The paper gives no C. Daimler's and Caltech's were chosen on held-out training d
 lower than Daimler's because its rows sum to 16 times as much, and were not tuned.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import combinations
@@ -36,9 +36,10 @@ from ikrt.workflow.ground_truth import centre_window
 WINDOW = (64, 128)
 SCALE_STEP = 1.2
 RANDOM_NEGATIVES = 5  # a frame
-MINING_ROUNDS = 2
-MINED = 6_000  # a round
+MINING_ROUNDS = 4  # each over every other frame
+MINED = 2_500  # a round
 MINED_PER_FRAME = 20
+FAR_BELOW_MARGIN = -2
 CALTECH_IMAGES = 15  # a class, to train on and again to test on
 CALTECH_TIMED = 10  # one-against-all classifiers
 
@@ -120,10 +121,10 @@ def inria(root: Path) -> Result:
 
     scorers = methods.scorers(trained)
     positives = _positives(data.test_positives, margin=3)
-    frames = list(imap(partial(_scan, list(scorers.values())), data.test_negatives, "testing"))
+    frames = list(imap(partial(_scan, scorers), data.test_negatives, "testing"))
     dets = {
-        method: Det.collect(scorer(positives), (frame_top(frame[index]) for frame in frames))
-        for index, (method, scorer) in enumerate(scorers.items())
+        method: Det.collect(scorer(positives), (frame_top(frame[method]) for frame in frames))
+        for method, scorer in scorers.items()
     }
     for fppw in (1e-4, 1e-6):
         for method, det in dets.items():
@@ -164,10 +165,20 @@ def _levels(path: Path) -> Iterator[Rows]:
         size /= SCALE_STEP
 
 
-def _scan(scorers: list[Scorer], path: Path) -> NDArray[np.float32]:
-    """(scorers, windows) scores."""
-    levels = [[scorer(rows) for scorer in scorers] for rows in _levels(path)]
-    return np.concatenate(levels, axis=1, dtype=np.float32)
+def _scan(scorers: dict[str, Scorer], path: Path) -> dict[str, NDArray[np.float64]]:
+    """Each method's scores of a frame's windows.
+
+    The exact evaluator would take most of the time, so it leaves the windows that are far below
+    every threshold of interest to the finest approximation.
+    """
+    finest, levels = methods.binned("linear", methods.BINS["linear"][-1]), []
+    for rows in _levels(path):
+        scores = {name: scorer(rows) for name, scorer in scorers.items() if name != methods.EXACT}
+        exact = scores[finest].copy()
+        if (near := exact > FAR_BELOW_MARGIN).any():
+            exact[near] = scorers[methods.EXACT](rows[near])
+        levels.append({**scores, methods.EXACT: exact})
+    return {name: np.concatenate([level[name] for level in levels]) for name in scorers}
 
 
 def _random_windows(item: tuple[int, Path]) -> Rows:
@@ -175,15 +186,21 @@ def _random_windows(item: tuple[int, Path]) -> Rows:
     return np.random.default_rng(seed).choice(next(_levels(path)), RANDOM_NEGATIVES)
 
 
+def _highest(scorer: Scorer, parts: Iterable[Rows], count: int) -> Rows:
+    """Up to ``count`` rows that violate a negative's margin, the worst first."""
+    rows = np.concatenate(list(parts))
+    scores = scorer(rows) if len(rows) else np.empty(0)
+    order = np.argsort(-scores)[:count]
+    return rows[order[scores[order] > -1]]
+
+
 def _hardest(scorers: list[Scorer], path: Path) -> list[Rows]:
-    """For each scorer, the frame's highest windows inside the margin, the highest first."""
-    rows = np.concatenate(list(_levels(path)))
-    hardest = []
-    for scorer in scorers:
-        scores = scorer(rows)
-        highest = np.argsort(-scores)[:MINED_PER_FRAME]
-        hardest.append(rows[highest[scores[highest] > -1]])
-    return hardest
+    """A frame's hard negatives, for each scorer."""
+    levels = [[rows[scorer(rows) > -1] for scorer in scorers] for rows in _levels(path)]
+    return [
+        _highest(scorer, parts, MINED_PER_FRAME)
+        for scorer, *parts in zip(scorers, *levels, strict=True)
+    ]
 
 
 def _linear_detector() -> LinearSVC:
@@ -192,22 +209,24 @@ def _linear_detector() -> LinearSVC:
 
 def _training_sets(positives: Rows, frames: list[Path]) -> list[tuple[Rows, NDArray[np.bool_]]]:
     """Rows and labels for the intersection SVM and for the linear one. Each mines its own."""
-    sampled = imap(_random_windows, list(enumerate(frames)), "sampling")
-    sets = [np.concatenate([positives, *sampled])] * 2
 
-    def labelled(X: Rows) -> tuple[Rows, NDArray[np.bool_]]:
+    def labelled(negatives: list[Rows]) -> tuple[Rows, NDArray[np.bool_]]:
+        X = np.concatenate([positives, *negatives])
         return X, np.arange(len(X)) < len(positives)
 
-    for _ in range(MINING_ROUNDS):
-        # The table solver finds nearly the same hard windows as libsvm, at a fraction of the cost.
-        miners = ikrt.AdditiveSVC(C=0.1, encoder=None), _linear_detector()
-        scorers = [m.fit(*labelled(X)).decision_function for m, X in zip(miners, sets, strict=True)]
-        found = zip(*imap(partial(_hardest, scorers), frames, "mining"), strict=True)
-        for index, hard in enumerate(map(np.concatenate, found)):
-            if len(hard):
-                highest = np.argsort(-scorers[index](hard))[:MINED]
-                sets[index] = np.concatenate([sets[index], hard[highest]])
-    return list(map(labelled, sets))
+    sampled = np.concatenate(list(imap(_random_windows, list(enumerate(frames)), "sampling")))
+    # To mine, the table solver stands in for libsvm at a fraction of the cost.
+    miners = ikrt.AdditiveSVC(C=0.1, encoder=None), _linear_detector()
+    negatives = [[sampled] for _ in miners]
+    for turn in range(MINING_ROUNDS):
+        scorers = [
+            miner.fit(*labelled(own)).decision_function
+            for miner, own in zip(miners, negatives, strict=True)
+        ]
+        found = imap(partial(_hardest, scorers), frames[turn % 2 :: 2], "mining")
+        for own, scorer, *parts in zip(negatives, scorers, *found, strict=True):
+            own.append(_highest(scorer, parts, MINED))
+    return list(map(labelled, negatives))
 
 
 def _figure_1(svm: ikrt.AdditiveSVC) -> Figure:
