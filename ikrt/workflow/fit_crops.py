@@ -24,7 +24,6 @@ FAMILY_SETS = (FAMILIES, ("gradient", "grey"), ("gradient",), ("grey", "lbp"), (
 MOST_FEATURES = 2400  # for two classes, which then fit 64 KB of flash with their code
 LEAST_FEATURES = 600  # the default, however many classes there are
 SELECTION_ROWS = 16_000  # for the whole pool
-SHIFT_SHARE = 0.5  # the folds have seen fewer objects than the model, so they ask for too much
 _FOLDS = 3
 _ROUNDING_ROWS = 8000
 
@@ -86,7 +85,7 @@ class CropPool(Pool):
     def _train(self, problem: Problem, weights: Values) -> tuple[Values, Values]:
         problem = replace(problem, squared=True)
         curves, bias = super()._train(problem, weights)
-        return curves, bias + SHIFT_SHARE * self._shift_for_new_objects(problem, weights)
+        return curves, bias + self._shift_for_new_objects(problem, weights)
 
     def _shift_for_new_objects(self, problem: Problem, weights: Values) -> float:
         """The change of bias that cross-validation over runs of neighbouring crops asks for.
