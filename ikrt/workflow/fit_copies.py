@@ -19,7 +19,7 @@ Pixels = NDArray[np.uint8]
 
 MOST_CROPS = 200_000
 MOST_COPIES = 8  # of a crop, itself included
-ROWS = 80_000  # copies are made until there are about this many
+ROWS, PIXELS = 80_000, 2**28  # copies are made until there are about this many of either
 COST = 4.0  # C, summed over the copies of a crop
 LEAST_TOTAL_COST = 8000  # or a few hundred crops would be underfitted
 _PROBE_FEATURES, _PROBE_CROPS = 500, 4000
@@ -83,7 +83,7 @@ def with_copies(crops: Samples, invariances: Invariances) -> Copies:
         pixels[turned] = pixels[turned, ::-1]
         return pixels
 
-    count = min(max(round(ROWS / len(crops)), 2), MOST_COPIES)
+    count = min(max(round(min(ROWS / len(crops), PIXELS / crops.X.size)), 2), MOST_COPIES)
     pixels = np.concatenate([crops.X, *imap(copy, range(1, count), "varying crops")])
     rows = replace(crops, X=pixels, labels=np.tile(crops.labels, count))
     return Copies(crops, rows, invariances)

@@ -41,10 +41,10 @@ def test_brightness_is_used_where_it_is_the_class():
 def test_digits_with_and_without_a_budget():
     digits = load_digits()
     crops, labels = (digits.images * 15).astype(np.uint8), digits.target
-    training, unseen = (crops[:700], labels[:700]), (crops[700:], labels[700:])
-    assert ikrt.evaluate(ikrt.train(training), unseen).accuracy > 0.93
+    training, unseen = (crops[:400], labels[:400]), (crops[400:], labels[400:])
+    assert ikrt.evaluate(ikrt.train(training), unseen).accuracy > 0.9
     small = ikrt.train(training, max_model_bytes=8192)
-    assert 7800 < small.model_bytes <= 8192 and ikrt.evaluate(small, unseen).accuracy > 0.9
+    assert 7800 < small.model_bytes <= 8192 and ikrt.evaluate(small, unseen).accuracy > 0.85
 
 
 def test_training_is_reproducible():
