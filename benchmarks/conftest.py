@@ -2,7 +2,7 @@
 
 A benchmark's `group` names the job and the input, and its `extra_info` says who did it (`who`,
 starting with "ikrt" for this package) and may add `accuracy`, `bytes` and `instructions`. Where
-there are instructions, they are compared. Otherwise the shortest time is, which noise affects least.
+there are instructions, they are compared. Otherwise the shortest time is: it is the least noisy.
 """
 
 from itertools import groupby

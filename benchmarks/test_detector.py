@@ -1,4 +1,4 @@
-"""The shipped detector beside OpenCV's, at the same scales and stride, and the integer descriptor."""
+"""The shipped detector beside OpenCV's, at the same scales and stride, and its descriptor."""
 
 import cv2
 import numpy as np
@@ -15,7 +15,7 @@ SCALE_STEP = 2 ** (1 / 6)
 @pytest.mark.parametrize("size", [(320, 240), (640, 480), (1920, 1080)], ids=str)
 @pytest.mark.parametrize("who", ["ikrt", "OpenCV HOG"])
 def test_detect(benchmark, data_dir, size, who):
-    """Street frames. A 1080p one is tiled from them, since an enlarged one would be unduly smooth."""
+    """Street frames. A 1080p one is tiled from them: an enlarged one would be unduly smooth."""
     street = [read_image(path) for path in find_images(data_dir / "caltech-road/images")[::14]]
     if size[0] > 640:
         frames = [np.ascontiguousarray(np.block([street[i : i + 3] for i in (0, 3, 6)])[:1080])]

@@ -15,9 +15,9 @@ def write_files(contents: Mapping[Path, bytes]) -> None:
             path = path.resolve()
             path.parent.mkdir(parents=True, exist_ok=True)
             staged[path] = path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
-            with staged[path].open("xb") as file:
-                file.write(content)
-                file.flush()
+            staged[path].write_bytes(content)
+        for partial in staged.values():  # all at the end, so that one journal commit serves them
+            with partial.open("rb+") as file:
                 os.fsync(file.fileno())
         for path, partial in staged.items():
             partial.replace(path)

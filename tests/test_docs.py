@@ -1,4 +1,4 @@
-"""Runs the examples of each page in order, in an empty folder. Blocks marked otherwise are prose."""
+"""Runs the examples of each page in order, in an empty folder. Other blocks are only shown."""
 
 import os
 import re

@@ -32,6 +32,7 @@ SHAPE = np.dtype(
     ]
 )
 FEATURE = np.dtype([("channel", "u1"), ("shape", "u1"), ("x", "u1"), ("y", "u1")])
+_CROPS_TOGETHER = 16
 _HEADER = struct.Struct("<3H11B")
 
 
@@ -98,8 +99,8 @@ class Descriptor:
                 f"not {crops.dtype} of shape {crops.shape}"
             )
         codes = np.empty((len(crops), len(self)), np.uint8)
-        workspace = np.empty(self.workspace_bytes // 2, np.uint16)
-        image_code.describe(self._section, crops, workspace, codes)
+        workspaces = np.empty((_CROPS_TOGETHER, self.workspace_bytes // 2), np.uint16)
+        image_code.describe(self._section, crops, workspaces, codes)
         return codes
 
     def take(self, columns: ArrayLike) -> "Descriptor":

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ikrt.errors import InputError
 from ikrt.features.descriptor import (
@@ -71,7 +72,7 @@ _WINDOW_RECIPES = [
 def _check_size(width: int, height: int) -> None:
     if min(width, height) < MIN_SIDE or max(width, height) > MAX_SIDE:
         raise InputError(
-            f"windows and crops must be {MIN_SIDE} to {MAX_SIDE} pixels a side, not {width}x{height}"
+            f"a window is {MIN_SIDE} to {MAX_SIDE} pixels a side, not {width}x{height}"
         )
 
 
@@ -121,25 +122,26 @@ def _positions(grid: Grid, recipe: Recipe) -> Iterator[Pair]:
 def _shape(grid: Grid, recipe: Recipe) -> tuple[object, ...]:
     size, extent = np.array(recipe.size), np.array(_extent(grid, recipe))
 
-    def neighbour(outer: np.ndarray, factor: float, offset: Pair | None = None) -> tuple[int, ...]:
+    def neighbour(
+        outer: NDArray[np.int64], factor: float, offset: Pair | None = None
+    ) -> tuple[int, ...]:
         """A rectangle about the area's centre, and the factor that puts it on the area's scale."""
         outer = np.minimum(outer, extent)
         corner = (size - outer) // 2 if offset is None else offset
         return (*corner, *outer, round(4096 * factor * min(1, size.prod() / outer.prod())))
 
-    context_width = min(extent[0], 8)
-    context = np.array(
-        [context_width, (CONTEXT_CELLS if context_width < 8 else 64) // context_width]
-    )
-    minus = norm = (0, 0, 0, 0, 0)
-    span = size
+    # No sum of grey levels may wrap round.
+    cells = min(CONTEXT_CELLS, (0xFFFF << grid.shift) // (255 * grid.cell**2))
+    context = np.array([min(extent[0], 8), cells // min(extent[0], 8)])
+    minus: tuple[int, ...] = (0,) * 5
+    norm = minus
     if isinstance(recipe.minus, tuple):
         minus = neighbour(size, 1, recipe.minus)
     elif recipe.minus is not None:
         minus = neighbour(np.minimum(size + 2 * recipe.minus, context), 1)
     if recipe.gain:
         norm = neighbour(
-            context if recipe.around is None else span + 2 * recipe.around, recipe.gain
+            context if recipe.around is None else size + 2 * recipe.around, recipe.gain
         )
     if recipe.channels is PATTERNS:
         pixels = size.prod() * (grid.cell * grid.block) ** 2 / grid.line_step

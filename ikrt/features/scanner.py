@@ -1,4 +1,4 @@
-"""What a detector adds to a classifier of crops: the object's box, and gates for early rejection."""
+"""What a detector adds to a crop classifier: the object's box, and gates for early rejection."""
 
 import struct
 from dataclasses import dataclass

@@ -1,5 +1,6 @@
 """Trains a detector: select features, mine the frames for its mistakes, and repeat."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Literal
 
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from ikrt.errors import InputError
 from ikrt.features.descriptor import PATTERNS, Descriptor
-from ikrt.features.scanner import Gate, Scanner
+from ikrt.features.scanner import Scanner
 from ikrt.learn.gates import float_model_of, train_gates
 from ikrt.learn.jitter import Pixels, Size, centres, jitter, largest_enlargement, parts
 from ikrt.learn.kernels import TOTAL_WEIGHT, knot_gram
@@ -31,6 +32,7 @@ Codes = NDArray[np.uint8]
 Values = NDArray[np.float64]
 
 COST = 0.6
+ACCEPTED_MARGIN = -0.8  # lower than any useful threshold
 MAX_PATTERN_PLANES = (
     38  # each takes workspace and time in every frame, however few features read it
 )
@@ -39,8 +41,8 @@ RANDOM_NEGATIVES = 24_000  # the gates learn from these
 MINED_NEGATIVES = 5000  # in a round
 KEPT_NEGATIVES = 18_000
 # A positive's copies, in the order in which they are added: whether worn, and their share of COST.
-# Worn copies trade misses on sharp objects for misses on small ones. A sixth of the weight is a fair
-# balance in cross-validation.
+# Worn copies trade misses on sharp objects for misses on small ones. In cross-validation, more than
+# a sixth of the weight costs the former more than it gains the latter.
 CENTRED_COST = 1.3
 COPIES = [(False, 1.0), (True, 0.35), (False, 1.0), (True, 0.35)]
 # How each round of mining sees the frames, and whether mirrored.
@@ -109,7 +111,8 @@ class DetectorTrainer:
         unseen = _codes(self.pool.take(self.columns), self.unseen)
         positives = np.vstack([self.positives.take(self.columns, axis=1), unseen])
         costs = np.concatenate([self.costs, self.unseen_costs])
-        return self._fit(positives, costs, self.negatives.take(self.columns, axis=1))
+        negatives = self.negatives.take(self.columns, axis=1)
+        return self._as_detector(self._fit(positives, costs, negatives))
 
     def _readers(self, seed: int, view: View, mirrored: bool) -> list[SceneReader]:
         readers, height = self.scenes, self.object_size[1]
@@ -139,12 +142,19 @@ class DetectorTrainer:
         descriptor = self.pool.take(self.columns)
         positives = self.positives.take(self.columns, axis=1)
         negatives = self.negatives.take(self.columns, axis=1)
-        self.gates: tuple[Gate, ...] = train_gates(
-            positives,
-            _codes(descriptor, self.unseen),
-            np.vstack([_codes(descriptor, self.random), negatives]),
+        model = self._fit(positives, self.costs, negatives)
+        # A gate needn't keep what the full model would reject anyway.
+        unseen = _codes(descriptor, self.unseen)
+        unseen = unseen[model.scores(unseen) > ACCEPTED_MARGIN * model.fixed.scale]
+        gates = train_gates(
+            positives, unseen, np.vstack([_codes(descriptor, self.random), negatives])
         )
-        return self._fit(positives, self.costs, negatives)
+        self.scanner = Scanner(self.object_size, gates)
+        return self._as_detector(model)
+
+    def _as_detector(self, model: Model) -> Model:
+        fixed = replace(model.fixed, scanner=self.scanner)
+        return Model(fixed, model.float_model, provenance=model.provenance)
 
     def _choose_columns(self) -> tuple[NDArray[np.intp], Values]:
         """Part way down, the LBP planes that carry the least weight go as a whole."""
@@ -167,7 +177,6 @@ class DetectorTrainer:
             codes,
             layout="const16",
             descriptor=self.pool.take(self.columns),
-            scanner=Scanner(self.object_size, self.gates),
         )
 
 

@@ -18,7 +18,8 @@ from ikrt.tables.rounding import CodeCounts, round_model
 Codes = NDArray[np.uint8]
 
 GATE_SIZES = (16, 48, 128, 224)
-LOST_SHARE = 0.0007  # of the positives, at each gate
+# A gate's threshold loses at most these shares of the positives.
+LOST_SEEN, LOST_UNSEEN = 0.0015, 0.002
 _ROWS = 8000  # of each class
 _COST = 0.1  # smooth curves lose fewer of the positives that training never saw
 
@@ -32,7 +33,7 @@ def train_gates(positives: Codes, unseen: Codes, negatives: Codes) -> tuple[Gate
     """Gates on the columns of these codes.
 
     negatives are random windows followed by hard ones, which come into play as the others run out.
-    Each threshold loses LOST_SHARE of the positives and the unseen positives together.
+    unseen holds positives that no model has trained on and that the full model accepts, if any.
     """
     gates = []
     some = positives[:: len(positives) // _ROWS + 1]
@@ -49,8 +50,13 @@ def train_gates(positives: Codes, unseen: Codes, negatives: Codes) -> tuple[Gate
         counts = CodeCounts.of(model, codes[:, chosen.columns])
         entries["bins"] = round_model(model, "const16", counts).tables[0]
 
-        sums = np.concatenate([Gate(entries, 0).sums(each) for each in (positives, unseen)])
-        gate = Gate(entries, int(np.quantile(sums, LOST_SHARE, method="lower")) - 1)
+        sums = Gate(entries, 0).sums
+        lowest = min(
+            np.quantile(sums(each), share, method="lower")
+            for each, share in [(positives, LOST_SEEN), (unseen, LOST_UNSEEN)]
+            if len(each)
+        )
+        gate = Gate(entries, int(lowest) - 1)
         negatives = negatives[gate.sums(negatives) > gate.threshold]
         gates.append(gate)
     return tuple(gates)

@@ -37,7 +37,7 @@ class Scene:
         common = intersections(boxes, self.objects)
         union = areas + np.prod(self.objects[:, 2:], axis=1) - common
         covered = intersections(boxes, self.ignored) / areas
-        return (np.hstack([common / union, covered]) < MAX_OVERLAP).all(axis=1)
+        return np.hstack([common / union, covered]).max(axis=1, initial=0) < MAX_OVERLAP
 
 
 SceneReader = Callable[[], Scene]  # reads its frame only when called, so memory stays bounded
@@ -59,7 +59,7 @@ def read_rescaled(read: SceneReader, seed: list[int], object_height: int) -> Sce
 
 
 def read_worn(read: SceneReader, seed: list[int], object_height: int, enlargement: float) -> Scene:
-    """A poor copy, in which to seek small objects. Each scene gets a part of the range of heights."""
+    """A poor copy, in which to seek small objects. Each scene gets a part of the heights."""
     scene, rng = read(), np.random.default_rng(seed)
     smallest = object_height / enlargement ** rng.uniform(0.5, 1)
     return replace(

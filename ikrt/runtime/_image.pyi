@@ -7,7 +7,7 @@ def detect_workspace_bytes(descriptor: bytes, scanner: bytes, width: int, max_hi
 def describe(
     descriptor: bytes,
     crops: NDArray[np.uint8],
-    workspace: NDArray[np.uint16],
+    workspaces: NDArray[np.uint16],
     codes: NDArray[np.uint8],
 ) -> None: ...
 def level_bytes(width: int) -> int: ...

@@ -12,13 +12,22 @@ cdef extern from "ikrt_blob.c" nogil:
     const uint32_t IKRT_LINK_ALL
     int32_t ikrt_open(ikrt_model *, const uint8_t *, size_t, uint32_t)
 
-cdef extern from "ikrt_planes.c": pass
+cdef extern from "ikrt_planes.c":
+    ctypedef struct ikrt_planes:
+        pass
+
 cdef extern from "ikrt_channel_gradient.c": pass
 cdef extern from "ikrt_channel_grey.c": pass
 cdef extern from "ikrt_channel_lbp.c": pass
 cdef extern from "ikrt_pyramid.c": pass
 cdef extern from "ikrt_boxes.c": pass
-cdef extern from "ikrt_scan.c": pass
+
+cdef extern from "ikrt_scan.c" nogil:
+    ctypedef struct ikrt_feature:
+        uint32_t step
+
+    void ikrt_locate(const ikrt_planes *, uint32_t, ikrt_feature *)
+    uint32_t ikrt_feature_code(const ikrt_feature *, uint32_t)
 
 cdef extern from "ikrt_image.c" nogil:
     ctypedef struct ikrt_cell_row:
@@ -35,6 +44,9 @@ cdef extern from "ikrt_image.c" nogil:
     int32_t ikrt_describe(
         const uint8_t *, const ikrt_channels *, const uint8_t *, uint32_t, uint16_t *, uint32_t,
         uint8_t *,
+    )
+    void ikrt_fill_planes(
+        ikrt_planes *, const uint8_t *, const ikrt_channels *, const uint8_t *, uint32_t, uint16_t *
     )
 
 cdef extern from "ikrt_detect.c" nogil:
@@ -117,21 +129,41 @@ def detect_workspace_bytes(
 
 
 def describe(
-    bytes descriptor not None, const uint8_t[:, :, ::1] crops, uint16_t[::1] workspace,
+    bytes descriptor not None, const uint8_t[:, :, ::1] crops, uint16_t[:, ::1] workspaces,
     uint8_t[:, ::1] codes,
 ):
-    """Fill codes (n, features) from crops (n, height, width) of the descriptor's size."""
+    """Fill codes (n, features) from crops (n, height, width) of the descriptor's size.
+
+    Crops go in groups, one to a workspace. A group is then read like a frame's row of windows, with
+    each feature located once. What is left over goes through the board's function for one crop.
+    """
     cdef const uint8_t *section = descriptor
-    cdef Py_ssize_t i
+    cdef Py_ssize_t group, first, i, j, n = crops.shape[0], together = workspaces.shape[0]
+    cdef Py_ssize_t features = codes.shape[1]
+    cdef uint32_t width = crops.shape[2], size = workspaces.shape[1]
+    cdef ikrt_planes planes
+    cdef ikrt_feature feature
+    cdef uint8_t *column
     with nogil:
-        for i in range(crops.shape[0]):
-            ikrt_describe(
-                section, &ALL_CHANNELS, &crops[i, 0, 0], crops.shape[2], &workspace[0],
-                2 * workspace.shape[0], &codes[i, 0],
-            )
-            if i & 255 == 255:
+        for group in range(n // together):
+            first = group * together
+            for i in range(together - 1, -1, -1):  # which leaves planes at the first workspace
+                ikrt_fill_planes(
+                    &planes, section, &ALL_CHANNELS, &crops[first + i, 0, 0], width, &workspaces[i, 0]
+                )
+            for j in range(features):
+                ikrt_locate(&planes, j, &feature)
+                feature.step, column = size, &codes[first, j]
+                for i in range(together):
+                    column[i * features] = ikrt_feature_code(&feature, i)
+            if group & 15 == 15:
                 with gil:
                     PyErr_CheckSignals()
+        for i in range(n - n % together, n):
+            ikrt_describe(
+                section, &ALL_CHANNELS, &crops[i, 0, 0], width, &workspaces[0, 0], 2 * size,
+                &codes[i, 0],
+            )
 
 
 def level_bytes(uint32_t width):

@@ -25,6 +25,9 @@ def test_codes_equal_the_oracle(make_pool, size):
     for crop in (texture(rng, *size[::-1]), extremes, np.full(size[::-1], 255, np.uint8)):
         expected = image_oracle.describe(descriptor, crop)
         np.testing.assert_array_equal(descriptor.transform(crop[None])[0], expected)
+    batch = [texture(rng, *size[::-1]) for _ in range(19)]  # a group of crops, and a few more
+    singly = [descriptor.transform(crop[None])[0] for crop in batch]
+    np.testing.assert_array_equal(descriptor.transform(batch), singly)
 
 
 @pytest.mark.usefixtures("image_build")

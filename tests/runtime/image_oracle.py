@@ -1,4 +1,4 @@
-"""The descriptor and the detector in plain NumPy, from docs/blob-format.md: no bands, rings or heaps."""
+"""The descriptor and the detector in plain NumPy, from the docs: no bands, rings or heaps."""
 
 from dataclasses import replace
 

@@ -89,7 +89,8 @@ static int32_t ikrt_to_frame(uint32_t halves, uint32_t scale, uint32_t limit)
 static void ikrt_extent(const ikrt_axis *axis, uint32_t place, uint32_t scale, uint32_t limit,
                         int32_t *start, int32_t *size)
 {
-    const uint32_t halves = (2U * place * axis->side) + axis->window - axis->object - (2U * axis->pad);
+    const uint32_t halves =
+        (2U * place * axis->side) + axis->window - axis->object - (2U * axis->pad);
     *start = ikrt_to_frame(halves, scale, limit);
     *size = ikrt_to_frame(halves + (2U * axis->object), scale, limit) - *start;
 }
@@ -111,7 +112,8 @@ static bool ikrt_is_covered(const ikrt_box *box, const ikrt_box *better, uint32_
         const ikrt_box *other = &better[i];
         const uint32_t across = ikrt_common(box->x, box->width, other->x, other->width);
         if (across != 0U) {
-            const uint32_t common = across * ikrt_common(box->y, box->height, other->y, other->height);
+            const uint32_t common =
+                across * ikrt_common(box->y, box->height, other->y, other->height);
             const uint32_t other_area = (uint32_t)other->width * (uint32_t)other->height;
             const uint32_t smaller = (area < other_area) ? area : other_area;
             covered = common > ((smaller * IKRT_COVER_PARTS) / IKRT_COVER_WHOLE);

@@ -1,8 +1,8 @@
 /* ikrt runtime: the gradient's magnitude and its eight unsigned orientations, summed over cells.
  *
- * The orientations are the vectors (1,0) (2,1) (1,1) (1,2) (0,1) and their mirror images. A gradient
- * is the sum of whole multiples of the two next to it, so soft binning needs no angle, division or
- * root. With a >= b its absolute components, the multiples are
+ * The orientations are the vectors (1,0) (2,1) (1,1) (1,2) (0,1) and their mirror images. A
+ * gradient is the sum of whole multiples of the two next to it, so soft binning needs no angle,
+ * division or root. With a >= b its absolute components, the multiples are
  *
  *     axis = max(a - 2b, 0)    between = min(b, a - b)    diagonal = max(2b - a, 0)
  *
@@ -15,7 +15,8 @@
 
 #ifdef IKRT_DSP
 /* Sums of the multiples in one cell, four pixels at a time. */
-IKRT_INLINE void ikrt_vote_cell(const uint8_t *pixels, uint32_t stride, uint32_t side, uint32_t *bins)
+IKRT_INLINE void ikrt_vote_cell(const uint8_t *pixels, uint32_t stride, uint32_t side,
+                                uint32_t *bins)
 {
     uint32_t all[3] = {0U, 0U, 0U};
     uint32_t mirrored[3] = {0U, 0U, 0U};
@@ -40,7 +41,8 @@ IKRT_INLINE void ikrt_vote_cell(const uint8_t *pixels, uint32_t stride, uint32_t
             const uint32_t steep = down - smaller;
             const uint32_t level = __uqsub8(flat, smaller);
             const uint32_t upright = __uqsub8(steep, smaller);
-            const uint32_t slanted[3] = {flat - level, __uqsub8(smaller, flat | steep), steep - upright};
+            const uint32_t slanted[3] = {flat - level, __uqsub8(smaller, flat | steep),
+                                         steep - upright};
             bins[0] = __usada8(level, 0U, bins[0]);
             bins[4] = __usada8(upright, 0U, bins[4]);
             for (uint32_t i = 0U; i < 3U; i++) {
@@ -68,7 +70,8 @@ IKRT_INLINE void ikrt_vote(uint32_t larger, uint32_t smaller, uint32_t *axis, ui
 }
 
 /* Sums of the multiples in one cell. */
-IKRT_INLINE void ikrt_vote_cell(const uint8_t *pixels, uint32_t stride, uint32_t side, uint32_t *bins)
+IKRT_INLINE void ikrt_vote_cell(const uint8_t *pixels, uint32_t stride, uint32_t side,
+                                uint32_t *bins)
 {
     const uint8_t *above = pixels;
     for (uint32_t i = 0U; i < 8U; i++) {

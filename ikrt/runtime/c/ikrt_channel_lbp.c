@@ -136,7 +136,8 @@ void ikrt_channel_lbp(const ikrt_cell_row *row)
     }
     for (uint32_t y = 0U; y < side; y += row->line_step) {
         for (uint32_t cell = 0U; cell < row->count; cell += together) {
-            const uint32_t cells = ((row->count - cell) < together) ? (row->count - cell) : together;
+            const uint32_t cells =
+                ((row->count - cell) < together) ? (row->count - cell) : together;
             ikrt_lbp_patterns(&row->pixels[(y * row->stride) + (cell * side)], row->stride,
                               cells * side, patterns);
             ikrt_lbp_count(patterns, side, cells, row->pitch, &sums[cell]);

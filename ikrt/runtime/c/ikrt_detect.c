@@ -200,7 +200,8 @@ ikrt_status ikrt_scan_frame(const ikrt_model *model, const ikrt_channels *linked
     const uint32_t strip = ikrt_strip_columns(model->descriptor, workspace_size);
     const uint32_t largest = ikrt_scaled(search->max_height, scan.down.object);
     uint32_t scale = ikrt_scaled(search->min_height, scan.down.object);
-    /* Padding finds objects at a frame's edge. It doesn't make up for a frame smaller than a window. */
+    /* Padding finds objects at a frame's edge. It doesn't make up for a frame smaller than a
+     * window. */
     const uint32_t finest = (scale < IKRT_UNIT_SCALE) ? scale : IKRT_UNIT_SCALE;
     bool more = (strip != 0U) && (ikrt_scaled(frame->width, finest) >= scan.across.window) &&
                 (ikrt_scaled(frame->height, finest) >= scan.down.window);
@@ -249,8 +250,8 @@ bool ikrt_settle_search(const ikrt_model *model, const ikrt_frame *frame, const 
         (search->roi_y < frame->height) && (region->height <= (frame->height - search->roi_y)) &&
         (search->min_height <= search->max_height) && (search->max_height <= IKRT_MAX_FRAME_SIDE) &&
         ((search->min_height * IKRT_MAX_ENLARGEMENT) >= object) &&
-        (search->scale_step >= IKRT_MIN_SCALE_STEP) && (search->scale_step <= IKRT_MAX_SCALE_STEP) &&
-        (search->max_hits <= IKRT_MAX_HITS);
+        (search->scale_step >= IKRT_MIN_SCALE_STEP) &&
+        (search->scale_step <= IKRT_MAX_SCALE_STEP) && (search->max_hits <= IKRT_MAX_HITS);
     if (valid) {
         region->pixels = &frame->pixels[((size_t)search->roi_y * frame->stride) + search->roi_x];
     }
@@ -277,7 +278,8 @@ ikrt_status ikrt_detect(const ikrt_model *model, const ikrt_channels *linked,
         const uint32_t size = (workspace_bytes / 2U) - (settled.max_hits * IKRT_HIT_SIZE);
         ikrt_hits hits = {&workspace[size], settled.max_hits, 0U, false};
         uint32_t windows;
-        status = ikrt_scan_frame(model, linked, &region, &settled, true, workspace, size, &hits, &windows);
+        status = ikrt_scan_frame(model, linked, &region, &settled, true, workspace, size, &hits,
+                                 &windows);
         if (status == IKRT_OK) {
             status = ikrt_hits_to_boxes(&hits, model, &region, boxes, capacity, &found);
         }

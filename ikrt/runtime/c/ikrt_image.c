@@ -54,7 +54,8 @@ static ikrt_status ikrt_check_channels(const uint8_t *descriptor, const ikrt_cha
     uint32_t least = 0U;
     for (uint32_t plane = 0U; (plane < count) && (status == IKRT_OK); plane++) {
         const uint32_t channel = descriptor[IKRT_AT_CHANNELS + plane];
-        const ikrt_channel_kernel fine = (channel == IKRT_CHANNEL_GREY) ? linked->grey : linked->gradient;
+        const ikrt_channel_kernel fine =
+            (channel == IKRT_CHANNEL_GREY) ? linked->grey : linked->gradient;
         const ikrt_channel_kernel kernel = (channel < IKRT_CHANNEL_LBP) ? fine : linked->lbp;
         if ((channel < least) || (channel >= (IKRT_CHANNEL_LBP + IKRT_LBP_BINS)) ||
             ((channel < IKRT_CHANNEL_LBP) != (plane < descriptor[IKRT_AT_FINE_COUNT]))) {
@@ -105,7 +106,8 @@ ikrt_status ikrt_descriptor_check(const ikrt_model *model, const ikrt_channels *
     } else {
         ikrt_planes planes;
         const uint8_t *descriptor = model->descriptor;
-        const uint32_t size = ikrt_planes_start(&planes, descriptor, descriptor[IKRT_AT_COLUMNS], NULL);
+        const uint32_t size =
+            ikrt_planes_start(&planes, descriptor, descriptor[IKRT_AT_COLUMNS], NULL);
         status = ikrt_check_channels(descriptor, linked);
         for (uint32_t i = 0U; i < model->n_features; i++) {
             if (!ikrt_feature_is_valid(&planes, &planes.features[i * IKRT_FEATURE_BYTES])) {
@@ -143,6 +145,17 @@ static void ikrt_copy_band(const ikrt_planes *planes, const uint8_t *pixels, uin
             to[x + 1U] = from[left + x];
         }
         to[width + 1U] = from[ikrt_clamp((int32_t)right, last_column)];
+    }
+}
+
+static void ikrt_fill_planes(ikrt_planes *planes, const uint8_t *descriptor,
+                             const ikrt_channels *linked, const uint8_t *pixels, uint32_t stride,
+                             uint16_t *workspace)
+{
+    (void)ikrt_planes_start(planes, descriptor, descriptor[IKRT_AT_COLUMNS], workspace);
+    for (uint32_t band = 0U; band < descriptor[IKRT_AT_ROWS]; band++) {
+        ikrt_copy_band(planes, pixels, stride, descriptor[IKRT_AT_TOP] + (band * planes->side));
+        ikrt_planes_push(planes, linked);
     }
 }
 
@@ -184,11 +197,7 @@ ikrt_status ikrt_describe(const uint8_t *descriptor, const ikrt_channels *linked
     } else {
         const uint32_t count = ikrt_read_u16(&descriptor[IKRT_AT_FEATURE_COUNT]);
         ikrt_planes planes;
-        (void)ikrt_planes_start(&planes, descriptor, descriptor[IKRT_AT_COLUMNS], workspace);
-        for (uint32_t band = 0U; band < descriptor[IKRT_AT_ROWS]; band++) {
-            ikrt_copy_band(&planes, pixels, stride, descriptor[IKRT_AT_TOP] + (band * planes.side));
-            ikrt_planes_push(&planes, linked);
-        }
+        ikrt_fill_planes(&planes, descriptor, linked, pixels, stride, workspace);
         for (uint32_t i = 0U; i < count; i++) {
             codes[i] = (uint8_t)ikrt_crop_code(&planes, &planes.features[i * IKRT_FEATURE_BYTES]);
         }

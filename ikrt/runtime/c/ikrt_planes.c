@@ -32,10 +32,12 @@ uint32_t ikrt_planes_start(ikrt_planes *planes, const uint8_t *descriptor, uint3
     planes->stride = ikrt_round_up(blocks * planes->side, IKRT_ROW_ALIGNMENT) + IKRT_ROW_ALIGNMENT;
 
     const uint32_t fine_sums = IKRT_CHANNEL_GREY * ((blocks * block) + IKRT_ROW_ALIGNMENT);
-    const uint32_t coarse_sums = (count > fine) ? ((IKRT_LBP_BINS * blocks) + IKRT_ROW_ALIGNMENT) : 0U;
-    const uint32_t at_coarse = ikrt_grid_start(&planes->grids[IKRT_FINE], descriptor, block, blocks, fine);
-    const uint32_t at_sums =
-        at_coarse + ikrt_grid_start(&planes->grids[IKRT_COARSE], descriptor, 1U, blocks, count - fine);
+    const uint32_t coarse_sums =
+        (count > fine) ? ((IKRT_LBP_BINS * blocks) + IKRT_ROW_ALIGNMENT) : 0U;
+    const uint32_t at_coarse =
+        ikrt_grid_start(&planes->grids[IKRT_FINE], descriptor, block, blocks, fine);
+    const uint32_t at_sums = at_coarse + ikrt_grid_start(&planes->grids[IKRT_COARSE], descriptor,
+                                                         1U, blocks, count - fine);
     const uint32_t at_band = at_sums + ((fine_sums > coarse_sums) ? fine_sums : coarse_sums);
     if (workspace != NULL) {
         planes->grids[IKRT_FINE].ring = workspace;
@@ -117,7 +119,8 @@ void ikrt_planes_push(ikrt_planes *planes, const ikrt_channels *linked)
             } else {
                 /* the gradient's kernel has written all of its channels */
             }
-            ikrt_extend(&edge, &cells.sums[row * cells.pitch], cells.count, descriptor[IKRT_AT_SHIFT]);
+            ikrt_extend(&edge, &cells.sums[row * cells.pitch], cells.count,
+                        descriptor[IKRT_AT_SHIFT]);
         }
     }
 

@@ -2,8 +2,8 @@
  *
  * Pixels arrive in bands, one block high. Each channel is summed over cells, and the sums go into
  * an integral image, of which a ring keeps one window's height. Entries wrap modulo 65,536: the sum
- * over a rectangle is still exact if it fits, and is the same wherever the plane starts. That is why
- * a crop and a window of a frame give the same features.
+ * over a rectangle is still exact if it fits, and is the same wherever the plane starts. That is
+ * why a crop and a window of a frame give the same features.
  *
  * Gradient and grey planes use the fine grid of cells. LBP has many sparse channels, so it uses
  * the coarse grid of blocks. docs/blob-format.md specifies the fields and the arithmetic.
@@ -17,8 +17,9 @@
 #include "ikrt_image.h"
 
 /* Each vector kernel stands beside the plain C that defines its result. */
-#if !defined(IKRT_PLAIN_C) && \
-    (defined(__AVX2__) || (defined(__aarch64__) && defined(__ARM_NEON) && !defined(__ARM_BIG_ENDIAN)))
+#if !defined(IKRT_PLAIN_C) &&                                                                      \
+    (defined(__AVX2__) ||                                                                          \
+     (defined(__aarch64__) && defined(__ARM_NEON) && !defined(__ARM_BIG_ENDIAN)))
 #define IKRT_IMAGE_VECTORS
 #include "ikrt_vector.h"
 #endif

@@ -119,7 +119,8 @@ IKRT_INLINE uint8_t ikrt_mix(uint32_t first, uint32_t second, uint32_t share)
 IKRT_INLINE ikrt_v ikrt_mix_vector(ikrt_v first, ikrt_v second, ikrt_v share)
 {
     const ikrt_v change = ikrt_v_mul_i16(ikrt_v_sub_i16(second, first), share);
-    const ikrt_v rounded = ikrt_v_shift_right_u16(ikrt_v_add_i16(change, ikrt_v_splat_u16(128U)), 8);
+    const ikrt_v rounded =
+        ikrt_v_shift_right_u16(ikrt_v_add_i16(change, ikrt_v_splat_u16(128U)), 8);
     return ikrt_v_and(ikrt_v_add_i16(first, rounded), ikrt_v_splat_u16(0xFFU));
 }
 
@@ -135,7 +136,8 @@ IKRT_INLINE ikrt_v ikrt_blend_eight(const uint8_t *blend, uint32_t position, uin
     const ikrt_v high = ikrt_v_add_i32(low, ikrt_v_splat_i32(4 * (int32_t)step));
     const ikrt_v places =
         ikrt_v_narrow_i32(ikrt_v_shift_right_u32(low, 8), ikrt_v_shift_right_u32(high, 8));
-    const ikrt_v twice = ikrt_v_mul_i16(ikrt_v_shift_right_u16(places, 8), ikrt_v_splat_u16(0x0101U));
+    const ikrt_v twice =
+        ikrt_v_mul_i16(ikrt_v_shift_right_u16(places, 8), ikrt_v_splat_u16(0x0101U));
     const ikrt_v pairs = ikrt_v_lookup_u8(bytes, ikrt_v_add_i16(twice, ikrt_v_splat_u16(0x0100U)));
     const ikrt_v low_byte = ikrt_v_splat_u16(0xFFU);
     return ikrt_mix_vector(ikrt_v_and(pairs, low_byte), ikrt_v_shift_right_u16(pairs, 8),
@@ -155,7 +157,8 @@ static void ikrt_blend_rows(const uint8_t *upper, const uint8_t *lower, uint32_t
         const uint32_t at = ((x + IKRT_V_BYTES) <= count) ? x : (count - IKRT_V_BYTES);
         const ikrt_v a = ikrt_v_load(&upper[at]);
         const ikrt_v b = ikrt_v_load(&lower[at]);
-        const ikrt_v low = ikrt_mix_vector(ikrt_v_zip_low_8(a, zero), ikrt_v_zip_low_8(b, zero), shares);
+        const ikrt_v low =
+            ikrt_mix_vector(ikrt_v_zip_low_8(a, zero), ikrt_v_zip_low_8(b, zero), shares);
         const ikrt_v high =
             ikrt_mix_vector(ikrt_v_zip_high_8(a, zero), ikrt_v_zip_high_8(b, zero), shares);
         ikrt_v_store(&blend[at], ikrt_v_narrow_i16(low, high));
@@ -213,7 +216,8 @@ void ikrt_level_row(ikrt_level *level, int32_t y, uint8_t *row)
     const uint8_t *upper = ikrt_averaged_row(level, above);
     const uint8_t *lower = ikrt_averaged_row(level, above + 1);
     /* At a power of two the columns stay as they are, and the one extra fits in the row's room. */
-    const bool whole = (level->step == IKRT_UNIT_SCALE) && ((level->width % IKRT_ROW_ALIGNMENT) != 0U);
+    const bool whole =
+        (level->step == IKRT_UNIT_SCALE) && ((level->width % IKRT_ROW_ALIGNMENT) != 0U);
     uint8_t *blend = whole ? row : level->blend;
     const uint32_t end = level->before + level->inside;
     ikrt_blend_rows(upper, lower, fraction >> 8U, level->inside, &blend[level->before]);

@@ -6,13 +6,13 @@
  */
 #include "ikrt_scan.h"
 
-#define IKRT_BATCH (64U) /* windows scored together */
-
 /* Windows are handled in groups of neighbours: as many as a vector holds, or one. */
 #ifdef IKRT_IMAGE_VECTORS
 #define IKRT_GROUP (IKRT_V_BYTES / 4U)
+#define IKRT_BATCH (256U) /* windows scored together */
 #else
 #define IKRT_GROUP (1U)
+#define IKRT_BATCH (64U)
 #endif
 
 typedef struct {
@@ -74,7 +74,8 @@ IKRT_INLINE uint32_t ikrt_feature_code(const ikrt_feature *feature, uint32_t win
 
 #ifdef IKRT_IMAGE_VECTORS
 /* Sums for neighbouring windows, as uint32. On the fine grid they are every second entry. */
-IKRT_INLINE ikrt_v ikrt_rectangle_sums(const ikrt_rectangle *rectangle, uint32_t window, uint32_t step)
+IKRT_INLINE ikrt_v ikrt_rectangle_sums(const ikrt_rectangle *rectangle, uint32_t window,
+                                       uint32_t step)
 {
     const uint16_t *above = &rectangle->above[window * step];
     const uint16_t *below = &rectangle->below[window * step];
@@ -98,31 +99,64 @@ IKRT_INLINE ikrt_v ikrt_times_factor(ikrt_v sums, uint32_t factor)
     return ikrt_v_shift_right_u32(product, (int32_t)IKRT_FACTOR_BITS);
 }
 
-/* ikrt_feature_code for a vector of windows, as uint32. */
-IKRT_INLINE ikrt_v ikrt_feature_codes(const ikrt_feature *feature, uint32_t window)
+/* The high nibble of ikrt_feature_code for a vector of windows. The last three are constants. */
+IKRT_INLINE ikrt_v ikrt_feature_bins(const ikrt_feature *feature, uint32_t window, uint32_t step,
+                                     bool has_norm, bool has_minus)
 {
-    const ikrt_v area = ikrt_rectangle_sums(&feature->area, window, feature->step);
+    const ikrt_v area = ikrt_rectangle_sums(&feature->area, window, step);
     ikrt_v contrast = ikrt_v_splat_i32((int32_t)feature->floor);
-    ikrt_v codes;
-    if (feature->norm.width != 0U) {
-        const ikrt_v norm = ikrt_rectangle_sums(&feature->norm, window, feature->step);
+    ikrt_v bins;
+    if (has_norm) {
+        const ikrt_v norm = ikrt_rectangle_sums(&feature->norm, window, step);
         contrast = ikrt_v_add_i32(contrast, ikrt_times_factor(norm, feature->gain));
     }
-    if (feature->minus.width == 0U) {
-        codes = ikrt_v_divide_i32(ikrt_v_shift_left_i32(area, 8), ikrt_v_add_i32(area, contrast));
-    } else {
-        const ikrt_v minus = ikrt_rectangle_sums(&feature->minus, window, feature->step);
+    if (has_minus) {
+        const ikrt_v minus = ikrt_rectangle_sums(&feature->minus, window, step);
         const ikrt_v difference = ikrt_v_sub_i32(area, ikrt_times_factor(minus, feature->weight));
         const ikrt_v sign = ikrt_v_shift_right_i32(difference, 31);
         const ikrt_v distance = ikrt_v_sub_i32(ikrt_v_xor(difference, sign), sign);
-        const ikrt_v ratio =
-            ikrt_v_divide_i32(ikrt_v_shift_left_i32(distance, 7), ikrt_v_add_i32(distance, contrast));
-        codes = ikrt_v_add_i32(ikrt_v_xor(ratio, sign), ikrt_v_splat_i32(128));
+        const ikrt_v ratio = ikrt_v_divide_i32(ikrt_v_shift_left_i32(distance, 3),
+                                               ikrt_v_add_i32(distance, contrast));
+        bins = ikrt_v_add_i32(ikrt_v_xor(ratio, sign), ikrt_v_splat_i32(8));
+    } else {
+        bins = ikrt_v_divide_i32(ikrt_v_shift_left_i32(area, 4), ikrt_v_add_i32(area, contrast));
     }
-    return codes;
+    return bins;
 }
-#endif
 
+IKRT_INLINE void ikrt_add_groups(const ikrt_feature *feature, const uint8_t *table,
+                                 ikrt_batch *batch, uint32_t step, bool has_norm, bool has_minus)
+{
+    const ikrt_v entries = ikrt_v_load_table(table);
+    const uint32_t groups = batch->groups;
+    const uint32_t first = batch->first;
+    for (uint32_t group = 0U; group < groups; group++) {
+        const uint32_t window = batch->starts[group];
+        const ikrt_v bins = ikrt_feature_bins(feature, first + window, step, has_norm, has_minus);
+        /* Each bin's number goes to its lane's top byte, so that the entry comes out signed. */
+        const ikrt_v found = ikrt_v_lookup_u8(entries, ikrt_v_shift_left_i32(bins, 24));
+        int32_t *sums = &batch->sums[window];
+        ikrt_v_store(sums, ikrt_v_add_i32(ikrt_v_load(sums), ikrt_v_shift_right_i32(found, 24)));
+    }
+}
+
+/* The usual kinds of feature each get a loop without branches. */
+IKRT_INLINE void ikrt_add_const16(const ikrt_planes *planes, uint32_t index, const uint8_t *table,
+                                  ikrt_batch *batch)
+{
+    ikrt_feature feature;
+    ikrt_locate(planes, index, &feature);
+    const bool has_norm = feature.norm.width != 0U;
+    const bool has_minus = feature.minus.width != 0U;
+    if (has_norm && has_minus) {
+        ikrt_add_groups(&feature, table, batch, 2U, true, true);
+    } else if (has_norm) {
+        ikrt_add_groups(&feature, table, batch, 2U, true, false);
+    } else {
+        ikrt_add_groups(&feature, table, batch, feature.step, false, has_minus);
+    }
+}
+#else
 static void ikrt_add_const16(const ikrt_planes *planes, uint32_t index, const uint8_t *table,
                              ikrt_batch *batch)
 {
@@ -132,17 +166,11 @@ static void ikrt_add_const16(const ikrt_planes *planes, uint32_t index, const ui
     ikrt_locate(planes, index, &feature);
     for (uint32_t group = 0U; group < groups; group++) {
         const uint32_t window = batch->starts[group];
-#ifdef IKRT_IMAGE_VECTORS
-        /* Each bin's number goes to its lane's top byte, so that the entry comes out signed. */
-        const ikrt_v bins = ikrt_v_shift_right_u32(ikrt_feature_codes(&feature, first + window), 4);
-        const ikrt_v found = ikrt_v_lookup_u8(ikrt_v_load_table(table), ikrt_v_shift_left_i32(bins, 24));
-        int32_t *sums = &batch->sums[window];
-        ikrt_v_store(sums, ikrt_v_add_i32(ikrt_v_load(sums), ikrt_v_shift_right_i32(found, 24)));
-#else
-        batch->sums[window] += ikrt_const16_term(table, ikrt_feature_code(&feature, first + window));
-#endif
+        batch->sums[window] +=
+            ikrt_const16_term(table, ikrt_feature_code(&feature, first + window));
     }
 }
+#endif
 
 /* Few windows get this far, so the larger layouts have no vector kernel. */
 static void ikrt_add_interpolated(const ikrt_planes *planes, const ikrt_model *model,

@@ -37,7 +37,8 @@ typedef struct {
 /* The scratch, in bytes, for rows of this width. It is even. */
 uint32_t ikrt_level_bytes(uint32_t width);
 
-/* Prepares for rows of `width` pixels from level column x on. Beyond the frame, its edge repeats. */
+/* Prepares for rows of `width` pixels from level column x on. Beyond the frame, its edge repeats.
+ */
 void ikrt_level_start(ikrt_level *level, const ikrt_frame *frame, uint32_t scale, int32_t x,
                       uint32_t width, uint8_t *scratch);
 
@@ -46,8 +47,8 @@ void ikrt_level_row(ikrt_level *level, int32_t y, uint8_t *row);
 
 /* Hits: the best windows so far, as a heap with the worst on top. A hit is six uint16, ordered so
  * that the better of two is the one that is lexicographically smaller: its score subtracted from
- * INT32_MAX (high half first), its scale (likewise), its row and its column. As that order is total,
- * the result doesn't depend on the order of the scan.
+ * INT32_MAX (high half first), its scale (likewise), its row and its column. As that order is
+ * total, the result doesn't depend on the order of the scan.
  */
 #define IKRT_HIT_SIZE (6U)
 
