@@ -18,7 +18,7 @@ from ikrt.learn.kernels import Kernel, Values, knot_gram
 from ikrt.learn.mkl_gram import AdditiveTerm, GramKernels, Term, check_size
 from ikrt.learn.mkl_groups import Columns, column_groups, kernels_of_groups
 from ikrt.learn.mkl_kernels import Gaussian, Joint, JointSum, JointTerm, Polynomial
-from ikrt.learn.mkl_solver import KernelSet, solve_mkl
+from ikrt.learn.mkl_solver import KernelSet, relax, solve_mkl
 from ikrt.learn.mkl_tables import TableKernels
 from ikrt.tables.curves import check_values, dense, squeeze
 from ikrt.tables.encoder import Encoder
@@ -27,6 +27,7 @@ from ikrt.tables.float_model import FloatModel
 __all__ = ["Gaussian", "MKLClassifier", "Polynomial"]
 
 AUTO_C = 4.0  # at 6, noise groups took over a tenth of the weight on some synthetic problems
+MOST_RELAXATION = 20.0  # sharp bends want more, and noisy labels less
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,9 @@ class MKLClassifier(MarginClassifier):
     kernels : the kernel of every group, a list of kernels that every group gets, or a dict from
         each group's label to either. A kernel is any of ``AdditiveSVC``'s, "gaussian" (or "rbf"),
         "polynomial", a ``Gaussian(bandwidth)`` or a ``Polynomial(degree)``.
-    C : the cost of a margin violation; a lower one keeps fewer kernels. "auto" keeps out those on
-        noise; for two classes of equal size it is 4 / sqrt(rows).
+    C : the cost of a margin violation; a lower one keeps fewer kernels. "auto" learns the weights
+        at a C that keeps out kernels on noise (4 / sqrt(rows) for two classes of equal size), and
+        then trains the SVM on their sum at up to 20 times that.
     class_weight : None, "balanced", or a factor on C for each label.
     tol : training stops at this relative duality gap.
     max_iter : the limit on rounds of training the SVM and updating the weights.
@@ -69,8 +71,8 @@ class MKLClassifier(MarginClassifier):
     kernel_weights_ : (kernels,) group by group. They sum to 1; a dropped kernel's is exactly 0.
     kernels_ : the group's label and the kernel that each weight belongs to.
     groups_ : each group's columns, by its label.
-    objective_, duality_gap_ : the primal objective, and its relative gap to the best dual.
-    C_ : the C that was used.
+    objective_, duality_gap_ : the primal objective at C_, and its relative gap to the best dual.
+    C_ : the C at which the weights were learnt.
     support_, dual_coef_, intercept_ : as ``AdditiveSVC``'s.
     classes_, n_features_in_, feature_names_in_, n_iter_ : as in scikit-learn.
     """
@@ -95,13 +97,16 @@ class MKLClassifier(MarginClassifier):
         self.random_state = random_state
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "intercept_")
+        return hasattr(self, "n_iter_")
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Train on an array, a DataFrame or a sparse matrix."""
+        self.__dict__.pop("n_iter_", None)  # if this fails, no part of an earlier fit may answer
         X, labels, weights = self._training_set(X, y, sample_weight)
         signs = np.array(self._one_against_all(labels), np.float64)
-        cost = _auto_cost(signs, weights, sample_weight) if self.C == "auto" else self.C
+        cost, relaxation = self.C, 1.0
+        if self.C == "auto":
+            cost, relaxation = _auto_costs(signs, weights, sample_weight)
         check_positive(C=cost, tol=self.tol, max_iter=self.max_iter)
         costs = float(cost) * weights
         groups = column_groups(self.groups, X.shape[1], self._names)
@@ -131,6 +136,8 @@ class MKLClassifier(MarginClassifier):
                 ConvergenceWarning,
                 stacklevel=2,
             )
+        if relaxation > 1:
+            solution = relax(kernels, solution, signs, relaxation * costs)
 
         beta, dual = solution.weights, solution.coefficients
         self.groups_, self.kernels_, self.kernel_weights_ = groups, labelled, beta
@@ -203,16 +210,20 @@ class MKLClassifier(MarginClassifier):
         return refit.fit(X, y, sample_weight)
 
 
-def _auto_cost(signs: Values, weights: Values, sample_weight: ArrayLike | None) -> float:
-    """As in the lasso, a kernel on noise gains weight once |alpha| passes the true margin's norm.
+def _auto_costs(
+    signs: Values, weights: Values, sample_weight: ArrayLike | None
+) -> tuple[float, float]:
+    """C for the kernel weights, and the factor on it for the SVM that is then trained on them.
 
-    So C is set to make the largest |alpha| that an output can have the same on any data.
+    As in the lasso, a kernel on noise gains weight once |alpha| passes the true margin's norm. So C
+    makes the largest |alpha| that an output can have the same on any data. The factor is lower for
+    a rare class, whose few rows would be overfitted.
     """
     repeats = np.ones_like(weights) * (1 if sample_weight is None else np.asarray(sample_weight))
     sides = np.array([signs > 0, signs < 0])
-    totals = sides @ weights
-    class_factors = totals / (sides @ repeats)
-    return float(AUTO_C / np.sqrt(np.mean(totals.min(axis=0) * class_factors.sum(axis=0))))
+    totals, rows = sides @ weights, sides @ repeats
+    cost = AUTO_C / np.sqrt(np.mean(totals.min(axis=0) * (totals / rows).sum(axis=0)))
+    return float(cost), min(float(rows.min(axis=0).mean()) / 10, MOST_RELAXATION)
 
 
 def _all_terms(joint: dict[int, JointTerm], additive: _AdditivePart | None) -> list[Term]:

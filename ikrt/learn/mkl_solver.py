@@ -11,7 +11,7 @@ until the bounds meet. Several outputs share one set of weights, and their objec
 
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -27,6 +27,8 @@ _SHIFT_RANGE = (1e-9, 1e3)
 _REMEMBERED_ROUNDS = 9
 _PATIENCE = 10  # rounds in which the gap should halve
 _SVM_GAP = 0.03  # of the weights' own gap
+_RELAXED_GAP = 0.01
+_RELAXING_ROUNDS = 50
 
 
 class KernelSet(Protocol):
@@ -49,7 +51,7 @@ class MKLSolution:
     weights: Values  # (kernels,)
     coefficients: Values  # (outputs, rows) alpha * y
     bias: Values  # (outputs,)
-    objective: float  # the primal objective of this very model
+    objective: float  # the primal objective under these weights
     gap: float  # the optimum is at least (1 - gap) * objective
     rounds: int
 
@@ -85,10 +87,9 @@ def solve_mkl(
     for rounds in track(range(1, max_rounds + 1), "weighing kernels"):
         margins, norms = kernels.train(weights, signs, costs, alpha, precision)
         norms = np.maximum(norms, 0)
-        bias = np.array([_best_bias(*output, costs) for output in zip(margins, signs, strict=True)])
-        hinge = np.maximum(1 - signs * (margins + bias[:, None]), 0) @ costs
+        bias, hinge = _least_hinge(margins, signs, costs)
         penalty = weights @ norms / 2
-        primal, dual = penalty + hinge.sum(), alpha.sum() - penalty
+        primal, dual = penalty + hinge, alpha.sum() - penalty
         if rounds == 1 or primal < upper:
             upper, best_bias, best = primal, bias, (weights, norms, alpha.copy())
         lower = max(lower, _lower_bound(alpha.sum(), norms.max()))
@@ -119,6 +120,24 @@ def solve_mkl(
     return MKLSolution(best[0], best[2] * signs, best_bias, float(upper), gap, rounds)
 
 
+def relax(kernels: KernelSet, solution: MKLSolution, signs: Values, costs: Values) -> MKLSolution:
+    """The solution with its SVMs trained again at higher costs, and its weights as they were.
+
+    As in the relaxed lasso: the C that keeps noise out also flattens the curves that are kept.
+    """
+    weights, alpha, least = solution.weights, np.abs(solution.coefficients), np.inf
+    for _ in track(range(_RELAXING_ROUNDS), "training"):
+        margins, norms = kernels.train(weights, signs, costs, alpha, _RELAXED_GAP)
+        bias, hinge = _least_hinge(margins, signs, costs)
+        penalty = weights @ norms / 2
+        if penalty + hinge < least:
+            least = penalty + hinge
+            solution = replace(solution, coefficients=alpha * signs, bias=bias)
+        if alpha.sum() - penalty >= (1 - _RELAXED_GAP) * least:
+            break
+    return solution
+
+
 def _extrapolate(history: Sequence[tuple[Values, Values]], shift: float) -> Values:
     """Anderson's acceleration: the mix of recent updates whose steps come nearest to cancelling."""
     weights, norms = history[-1]
@@ -137,6 +156,12 @@ def _lower_bound(alpha_sum: float, largest_norm: float) -> float:
     """The dual objective at the best multiple, up to 1, of a feasible alpha."""
     scale = min(1, alpha_sum / max(largest_norm, alpha_sum, _TINY))
     return scale * alpha_sum - scale**2 * largest_norm / 2
+
+
+def _least_hinge(margins: Values, signs: Values, costs: Values) -> tuple[Values, float]:
+    """Each output's best bias, and the loss of all outputs with them."""
+    bias = np.array([_best_bias(*output, costs) for output in zip(margins, signs, strict=True)])
+    return bias, float((np.maximum(1 - signs * (margins + bias[:, None]), 0) @ costs).sum())
 
 
 def _best_bias(margins: Values, signs: Values, costs: Values) -> float:

@@ -131,6 +131,17 @@ def test_planted_groups_hold_the_weight(kernels, classes):
 
 
 @BOTH_PATHS
+def test_the_default_keeps_noise_out_without_flattening_sharp_bends(kernels):
+    X = np.random.default_rng(0).normal(size=(2000, 12))
+    y = np.sin(3 * X[:, 0]) + np.cos(3 * X[:, 1]) > 0
+    auto = MKLClassifier(None, kernels).fit(X[:600], y[:600])
+    one_step = MKLClassifier(None, kernels, auto.C_).fit(X[:600], y[:600])
+    np.testing.assert_array_equal(auto.kernel_weights_, one_step.kernel_weights_)
+    assert auto.kernel_weights_[:2].sum() > 0.9
+    assert auto.score(X[600:], y[600:]) > max(one_step.score(X[600:], y[600:]) + 0.02, 0.88)
+
+
+@BOTH_PATHS
 def test_a_large_noise_group_gains_nothing_from_its_size(kernels):
     X, y, groups = planted(400, 60)
     mkl = MKLClassifier(groups.clip(max=4), kernels).fit(X, y)
