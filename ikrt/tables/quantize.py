@@ -36,9 +36,13 @@ class Loss:
 
 
 # Training rows have wider margins than new ones, so few flips there prove little, and the score
-# error has a limit too. Tables tend to be judged on few rows, where every flip shows.
+# error has a limit too.
 TABLE_TOLERANCE = Loss(score_error=0.02, flip_rate=0.003, class_flip_rate=0.02)
 IMAGE_TOLERANCE = Loss(score_error=0.07, flip_rate=0.005, class_flip_rate=0.02)
+# Narrow data tends to be judged on few rows, where every flip shows, and its tables cost little
+# to double. So up to this size they must lose next to nothing.
+SMALL_TABLE_BYTES = 2048
+SMALL_TABLE_TOLERANCE = Loss(score_error=0.002, flip_rate=0.001, class_flip_rate=0.005)
 
 
 def quantize(estimator: Any, X: Any, layout: Layout | None = None) -> Model:
@@ -100,11 +104,11 @@ def quantize_float(
         fixed = round_model(float_model, candidate, data, segments)
         loss = measure_loss(Model(fixed, None, None, names).decision_function(X), reference)
         tried.append({"layout": candidate, "segments": segments, **asdict(loss)})
-        if loss.within(tolerance):
+        small = descriptor is None and fixed.tables.nbytes <= SMALL_TABLE_BYTES
+        if loss.within(SMALL_TABLE_TOLERANCE if small else tolerance):
             break
-    else:
-        if layout is None:
-            warnings.warn(f"even the widest tables lose more than usual: {loss}", stacklevel=3)
+    if layout is None and not loss.within(tolerance):
+        warnings.warn(f"even the widest tables lose more than usual: {loss}", stacklevel=3)
     report = {
         **tried[-1],
         "rows": rows.shape[0],
@@ -122,7 +126,8 @@ def measure_loss(margins: NDArray[np.float64], reference: NDArray[np.float64]) -
     flipped = _decisions(margins) != wanted
     by_class = np.bincount(wanted, flipped) / np.maximum(np.bincount(wanted), 1)
     error = np.sqrt(np.mean(np.square(margins - reference)))
-    spread = np.sqrt(reference.var(axis=0).mean())
+    # Scores that are all the same have no spread to speak of, but for rounding.
+    spread = max(np.sqrt(reference.var(axis=0).mean()), 1e-5 * np.abs(reference).mean())
     return Loss(float(error / (spread or 1)), float(flipped.mean()), float(by_class.max()))
 
 

@@ -32,6 +32,5 @@ def test_breast_cancer(damage):
 def test_heart_scale(damage, data_dir):
     X, y = real_table("heart_scale", data_dir)
     fixed, unrounded, stumps = accuracies(damaged(X, damage), y)
-    row = 100 / len(y)  # more than 0.3 point; the benchmark repeats the split to resolve that
-    assert fixed > unrounded - 0.3 - row
-    assert fixed > stumps - 1 - row
+    assert fixed > unrounded - 0.3
+    assert fixed > stumps - 1 - 100 / len(y)  # one row; the benchmark repeats the split

@@ -13,6 +13,7 @@ from sklearn.exceptions import NotFittedError
 from ikrt import AdditiveSVC, InputError, quantize
 from ikrt.datasets.load import load
 from ikrt.features.pool import crop_pool
+from ikrt.tables.float_model import FloatModel
 from ikrt.tables.quantize import measure_loss, quantize_float
 from tests.runtime.oracle import LAYOUTS
 from tests.tables.test_rounding import RAMP, UNIFORM, float_model
@@ -41,7 +42,7 @@ def test_the_default_keeps_the_accuracy_on_new_rows(table, change):
     model = quantize(svm, X[:2000])
     accuracy = np.mean(model.predict(X[2000:]) == y[2000:])
     assert accuracy == pytest.approx(svm.score(X[2000:], y[2000:]), abs=0.003)
-    assert model.layout == "linear16"
+    assert np.mean(model.predict(X[2000:]) != svm.predict(X[2000:])) < 0.0005
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -79,11 +80,16 @@ def test_dataframes_and_sparse_rows_give_the_same_model(table):
 
 
 def test_the_smallest_layout_that_serves_is_chosen():
-    ramp = float_model(RAMP, 0.3)
-    assert quantize_float(ramp, UNIFORM // 64 * 64).layout == "const16"
-    assert quantize_float(ramp, UNIFORM).layout == "linear16"
-    # All rows lie within sixteen codes, which is too few.
-    assert quantize_float(float_model(RAMP), 120 + UNIFORM / 16).layout == "wide"
+    def layout(X, bias, copies=20):
+        ramp, columns = float_model(RAMP, bias), np.arange(8 * copies) % 8
+        encoder, curves = ramp.encoder.take(columns), ramp.curves[:, columns] / copies
+        model = FloatModel.of_all_columns(encoder, curves, ramp.bias)
+        return quantize_float(model, X[:, columns]).layout
+
+    assert layout(UNIFORM // 64 * 64, 0.3) == "const16"
+    assert layout(UNIFORM, 0.3) == "linear16"
+    assert layout(120 + UNIFORM / 16, 0.0) == "wide"  # sixteen codes are too few
+    assert layout(UNIFORM, 0.3, copies=1) == "wide"  # which then costs only 136 bytes more
 
 
 def test_wide_tables_get_the_segments_that_the_curves_need():
@@ -110,6 +116,12 @@ def test_a_loss_that_no_layout_avoids_is_reported():
     with pytest.warns(UserWarning, match="widest"):
         result = quantize_float(model, UNIFORM, reference=model.decision_function(UNIFORM) + 1)
     assert not result.provenance["quantization"]["within_tolerance"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_constant_score_has_nothing_to_lose():
+    model = quantize_float(float_model(0.0, 0.1), UNIFORM)
+    assert model.layout == "const16"
 
 
 def test_loss_by_hand():
