@@ -3,21 +3,24 @@
 Results come back in the order of the items, so they never depend on who computed them.
 """
 
+import math
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from itertools import islice
+from threading import Condition
 from typing import Any, TypeVar
 
 from ikrt.errors import InputError, import_extra
 from ikrt.progress import track
+from ikrt.runtime import threads
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 # Results that may wait for a slow consumer, per worker. This is what bounds memory.
-_AHEAD = 16
+_AHEAD = 15
 _CONNECT_SECONDS = 10
 
 _n_jobs: ContextVar[int] = ContextVar("n_jobs", default=-1)
@@ -35,6 +38,7 @@ def workers(n_jobs: int | None = None, scheduler: str | None = None) -> Iterator
     with ExitStack() as stack:
         if n_jobs is not None:
             stack.callback(_n_jobs.reset, _n_jobs.set(n_jobs))
+            stack.enter_context(threads.limit(n_jobs))
         if scheduler is not None:
             client = stack.enter_context(_connect(scheduler))
             stack.callback(_client.reset, _client.set(client))
@@ -61,11 +65,33 @@ def imap(function: Callable[[T], R], items: Iterable[T], description: str) -> It
 def _on_threads(n_jobs: int, function: Callable[[T], R], items: Iterator[T]) -> Iterator[R]:
     from joblib import Parallel, delayed, effective_n_jobs
 
-    # joblib keeps working however far its consumer lags, so it gets the items in rounds.
+    # joblib keeps working however far its consumer lags, so each item waits for its turn.
     n_jobs = effective_n_jobs(n_jobs)
-    with Parallel(n_jobs, backend="threading", pre_dispatch="all") as parallel:
-        while some := list(islice(items, _AHEAD * n_jobs)):
-            yield from parallel(delayed(function)(item) for item in some)
+    moved = Condition()
+    admitted: float = _AHEAD * n_jobs
+
+    def work(index: int, item: T) -> R | None:
+        with moved:
+            moved.wait_for(lambda: index < admitted)
+        with threads.limit(1):  # the other workers have the other cores
+            return None if admitted == math.inf else function(item)
+
+    def admit(more: float) -> None:
+        nonlocal admitted
+        with moved:
+            admitted += more
+            moved.notify_all()
+
+    parallel = Parallel(n_jobs, backend="threading", return_as="generator")
+    results = parallel(delayed(work)(*numbered) for numbered in enumerate(items))
+    try:
+        for result in results:
+            yield result
+            admit(1)
+    finally:
+        admit(math.inf)  # those that still wait return at once
+        with warnings.catch_warnings(action="ignore"):  # that some results went unused
+            results.close()
 
 
 def _on_cluster(client: Any, function: Callable[[T], R], items: Iterator[T]) -> Iterator[R]:

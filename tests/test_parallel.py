@@ -83,3 +83,25 @@ def test_a_cluster_gives_the_same_results_though_a_worker_dies(tmp_path):
             list(imap(read_image, [write_text(tmp_path / "cut.png", "")], ""))
     assert remote == ikrt.evaluate(ikrt.load_pedestrian(), frames).to_dict()
     assert remote["objects"] == 3
+
+
+def test_a_slow_item_holds_up_no_worker_until_the_window_is_full():
+    far_ahead = threading.Event()
+
+    def work(number):
+        if number == 50:
+            far_ahead.set()
+        return number != 30 or far_ahead.wait(10)
+
+    with workers(2):
+        assert all(imap(work, range(100), ""))
+
+
+def test_stopping_early_starts_no_more_work_and_says_nothing(recwarn):
+    started = []
+    with workers(2):
+        results = imap(started.append, range(1000), "")
+        next(results)
+        results.close()
+    time.sleep(0.05)
+    assert len(started) <= 32 and not recwarn

@@ -77,14 +77,12 @@ def _parser() -> argparse.ArgumentParser:
 def _run(args: argparse.Namespace) -> int:
     from ikrt.parallel import workers
     from ikrt.progress import show_progress
-    from ikrt.runtime import threads
 
     with warnings.catch_warnings(), show_progress(), workers(args.jobs, args.scheduler):
         warnings.showwarning = _show_warning
         # Pillow's remarks on a huge or damaged file name none, and our error follows.
         warnings.filterwarnings("ignore", module="PIL")
-        with threads.limit(args.jobs or threads.count()):
-            return args.run(args)
+        return args.run(args)
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
