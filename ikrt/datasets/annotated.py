@@ -1,5 +1,6 @@
 """Folders of annotated frames: finding the annotation files, and the image of each."""
 
+import os
 import warnings
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,7 +11,7 @@ from pathlib import Path
 
 from ikrt.datasets.boxes import FORMATS, format_of, read_boxes
 from ikrt.datasets.coco import is_coco, read_coco
-from ikrt.datasets.folders import IMAGE_FOLDERS, natural_order, walk
+from ikrt.datasets.folders import IMAGE_FOLDERS, images_near, mixes_splits, natural_order, walk
 from ikrt.datasets.images import is_image
 from ikrt.datasets.labels import listed, tidy
 from ikrt.datasets.text import open_text
@@ -42,9 +43,16 @@ def read_annotated(files: Sequence[str], image_folders: Sequence[Path] = ()) -> 
 
     known = [path for path in texts if formats[path] == format]
     folders = {path.parent for path in known}
+    root = os.path.commonpath([*folders])
+    if mixes_splits(part for folder in folders for part in folder.relative_to(root).parts):
+        warnings.warn(
+            f"reading the training and test frames of {root} as one set: give a part's own folder,"
+            " such as labels/val, to keep them apart",
+            stacklevel=2,
+        )
     images = [name for name in files if is_image(name)]
     if not images:
-        near = image_folders or {near for folder in folders for near in _folders_near(folder)}
+        near = image_folders or {near for folder in folders for near in images_near(folder)}
         images = [name for folder in near for name in walk(folder) if is_image(name)]
     index = _ImageIndex(images)
 
@@ -71,22 +79,14 @@ def read_annotated(files: Sequence[str], image_folders: Sequence[Path] = ()) -> 
     return Frames(frames[name] for name in natural_order(frames))
 
 
-def _folders_near(annotations: Path) -> list[Path]:
-    """labels/val has its images in images/val; Annotations has them in JPEGImages."""
-    for root, split in ((annotations.parent, ""), (annotations.parent.parent, annotations.name)):
-        for name in IMAGE_FOLDERS:
-            if (root / name / split).is_dir():
-                return [root / name / split]
-    return []
-
-
 class _ImageIndex:
     """Finds an annotation's image: of those with its stem, the one in the most related folder."""
 
     def __init__(self, images: list[str]) -> None:
         self.by_stem: dict[str, dict[Path, list[Path]]] = defaultdict(lambda: defaultdict(list))
         for image in map(Path, images):
-            self.by_stem[tidy(image.stem)][image.parent].append(image)
+            for stem in (image.stem, image.name):  # bbGt's tools write a.jpg.txt
+                self.by_stem[tidy(stem)][image.parent].append(image)
         self.folders = {folder for found in self.by_stem.values() for folder in found}
         self.ranked: dict[Path, list[list[Path]]] = {}
 

@@ -152,7 +152,7 @@ def _pascal(path: Path, image: Path) -> Iterator[Box]:
 
 
 def _bbgt(path: Path) -> Iterator[Box]:
-    """Positions count from 1, as MATLAB does. Visibility is as bbGt's own loader computes it."""
+    """Positions count from 1, as MATLAB does. Visibility and angles are as in bbGt's loader."""
     count = _BBGT_NUMBERS["0"]
     for where, fields in _lines(path):
         if fields[0].startswith("%"):
@@ -161,11 +161,15 @@ def _bbgt(path: Path) -> Iterator[Box]:
             continue
         if len(fields) != 1 + count:
             raise InputError(f"{where}: a bbGt row is a label and {count} numbers")
-        values = [*_numbers(fields[1:], where), 0]
+        values = [*_numbers(fields[1:], where), 0, 0]
         (x, y, width, height), occluded, seen = values[:4], values[4], values[5:9]
         visible = 1.0
         if occluded and any(seen):
             visible = 0 if seen == values[:4] else seen[2] * seen[3] / max(width * height, 1)
+        if angle := math.radians(values[10]):  # the upright box around the turned ellipse
+            cos, sin = math.cos(angle), math.sin(angle)
+            sides = math.hypot(width * cos, height * sin), math.hypot(width * sin, height * cos)
+            x, y, width, height = x + (width - sides[0]) / 2, y + (height - sides[1]) / 2, *sides
         yield Box(fields[0], x - 1, y - 1, width, height, bool(values[9]), min(visible, 1))
 
 

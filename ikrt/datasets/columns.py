@@ -18,10 +18,12 @@ MAX_VALUES = 1_000_000_000
 LABEL_NAMES = ("label", "labels", "class", "target", "y")
 
 _ID = re.compile(
-    r"(?i:(.*[ _.-])?(id|uuid)|#|unnamed: \d+|file ?_?name|time ?_?stamp)|.*[a-z]I[Dd]"
+    r"(?i:(.*[ _.-])?(id|uuid)|#|unnamed: \d+|file ?_?name|time ?_?stamp|date([ _/]?time)?)"
+    r"|.*[a-z]I[Dd]"
 )
 # These could be measurements too (NO is a gas), so their values decide.
 _PERHAPS_ID = re.compile(r"(.*[ _.-])?(index|idx|row|record|sample|serial|n[or]\.?|number)", re.I)
+_PERHAPS_CLOCK = re.compile(r"((?i:time|zeit|temps|elapsed)|t)[ _(\[]*([mµun]?s|sec)?[)\]]?")
 _SHORTEST_COUNT = 10
 
 
@@ -124,7 +126,7 @@ def make_table(
 ) -> Table:
     """The table of X, which holds `roles.features`, without the columns that number its rows.
 
-    In a file sorted by class a row number predicts the label perfectly, and nothing after.
+    In a file sorted by class a row number or a clock predicts the label, and nothing after.
     """
     names = [roles.names[position] for position in roles.features]
     left_out = [roles.names[position] for position in roles.left_out]
@@ -142,6 +144,9 @@ def make_table(
 def _numbers_rows(name: str, values: NDArray[Any]) -> bool:
     if len(values) < _SHORTEST_COUNT:
         return False
+    if _PERHAPS_CLOCK.fullmatch(name):  # a clock runs forward, but for a restart now and then
+        rises, falls = (values[1:] > values[:-1]).sum(), (values[1:] < values[:-1]).sum()
+        return bool(rises >= max(_SHORTEST_COUNT - 1, 20 * falls))
     if _PERHAPS_ID.fullmatch(name):
         return bool((values % 1 == 0).all() and len(np.unique(values)) == len(values))
     return all((np.diff(part) == 1).all() for part in (values[:_SHORTEST_COUNT], values))

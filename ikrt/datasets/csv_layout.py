@@ -1,6 +1,7 @@
 """Finding the table in a CSV or TSV file: its delimiter, header and decimal mark."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from ikrt.errors import InputError
 # In order of preference: decimal commas can make a semicolon file look comma-separated.
 _DELIMITERS = "\t;|, "
 _CELLS_PER_COLUMN = 30
+_AMOUNT = re.compile(r"(?<![\w^-])(?!1/)\d")  # 12 V and $5, but not m/s2 or 1/min
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class Layout:
     """Where a file's table lies."""
 
     delimiter: str
-    skipped_rows: int  # titles and the header
+    skipped_rows: int  # titles, the header and units
     width: int  # cells in the longest row
     cells: list[int]  # each column's place in a row: empty margins are not columns
     names: list[str]
@@ -58,6 +60,13 @@ def find_layout(head: Sequence[str], request: Request) -> Layout:
         first = min(number for number, row in filled.items() if sum(map(bool, row)) > 1)
         top = filled[first] + [""] * (width - len(filled[first]))
         has_header = _is_header(top, table[-_CELLS_PER_COLUMN:], request)
+    skipped = first + has_header
+    numbers_below = [number for number in filled if number > first]
+    if has_header and (below := [filled[number] for number in numbers_below]):
+        if _has_row_names(filled[first], below):
+            top = ["", *top[:-1]]
+        elif _is_units(below[0], below[-1]):
+            skipped = numbers_below[0] + 1
 
     cells = [k for k in range(width) if top[k] or 2 * sum(bool(r[k]) for r in body) > len(body)]
     names = [position_name(position) for position in range(len(cells))]
@@ -68,7 +77,7 @@ def find_layout(head: Sequence[str], request: Request) -> Layout:
             raise InputError(f"row {first + 1}, the header, names fewer columns than the rows hold")
         names = [top[cell] or name for cell, name in zip(cells, names, strict=True)]
         names[0] = top[cells[0]] or "Unnamed: 0"
-    return Layout(delimiter, first + has_header, width, cells, names, has_header)
+    return Layout(delimiter, skipped, width, cells, names, has_header)
 
 
 def find_decimal_mark(lines: Iterable[str], delimiter: str, cells: Sequence[int]) -> str:
@@ -114,6 +123,21 @@ def _find_delimiter(head: Sequence[str]) -> str:
     if spaces > 3 * max(regular.values()):
         return " "
     return next(d for d, count in regular.items() if count >= 0.8 * max(regular.values()))
+
+
+def _has_row_names(header: list[str], body: list[list[str]]) -> bool:
+    """R's write.table numbers the rows, and leaves that column out of the header."""
+    numbers = [row[0] for row in body if len(row) == len(header) + 1]
+    return len(numbers) > 2 and numbers == [str(k + 1) for k in range(len(body))]
+
+
+def _is_units(row: list[str], later: list[str]) -> bool:
+    """Loggers put rpm and km/h below the header: words, and only where later rows have numbers."""
+    pairs = [pair for pair in zip(row, later, strict=False) if pair[0].casefold() not in MISSING]
+    return len(pairs) > 1 and all(
+        decimal_marks(value) and not (decimal_marks(unit) or _AMOUNT.search(unit))
+        for unit, value in pairs
+    )
 
 
 def _is_header(top: list[str], body: list[list[str]], request: Request) -> bool:

@@ -125,7 +125,7 @@ def _fault(cell: Any, decimal: str) -> str:
         return "the value is infinite"
     if decimal_marks(text):
         return f"{text!r} doesn't have the decimal mark {decimal!r} of the numbers before it"
-    return f"{text[:40]!r} is not a number: correct it, or remove or encode a column of text"
+    return f"{text[:40]!r} is not a number: correct it, encode the column, or give it as --label"
 
 
 def _words(column: pd.Series, title: str) -> NDArray[np.str_]:

@@ -2,16 +2,18 @@
 
 import os
 import re
-import sys
-from collections.abc import Iterable, Iterator, Sequence
+import struct
+import zlib
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ikrt.atomic import StrPath
+from ikrt.datasets.deep_pixels import deep_pixels, scientific_tiff
 from ikrt.datasets.folders import natural_order, walk
 from ikrt.errors import InputError
 
@@ -28,7 +30,16 @@ SUFFIXES = (".png", ".jpg", ".jpeg", ".pgm", ".ppm", ".pnm", ".bmp", ".tif", ".t
 # These count as images too, so that they are refused by name and not passed over as stray files.
 _UNREADABLE = (".avif", ".dng", ".exr", ".gif", ".hdr", ".heic", ".jp2")
 _FORMATS = ("PNG", "JPEG", "PPM", "BMP", "TIFF", "WEBP")
-_DEEP_MODES = ("I", "F")  # Pillow's modes of more than 8 bits start with these
+_DECODER_ERRORS = (
+    OSError,
+    SyntaxError,
+    ValueError,
+    EOFError,
+    TypeError,
+    LookupError,
+    struct.error,
+    zlib.error,
+)
 _LUMA = (19595, 38470, 7471)  # ITU-R BT.601 in 16 fractional bits, as Pillow has it
 _EXIF_ORIENTATION = 0x0112
 _PLAIN_PGM = re.compile(rb"P5\s+(\d{1,4})\s+(\d{1,4})\s+255\s")
@@ -70,8 +81,9 @@ def read_colour(path: StrPath) -> "Image":
 
 
 def image_size(path: StrPath) -> Size:
-    """The size of what `read_image` returns, from the file's header."""
+    """The size of what `read_image` returns, as a rule from the file's header alone."""
     pixels = _read_small_pgm(path)
+    pixels = _read_scientific_tiff(path) if pixels is None else pixels
     if pixels is not None:
         return pixels.shape[1], pixels.shape[0]
     with _open(path) as image:
@@ -146,61 +158,53 @@ def _read_small_pgm(path: StrPath) -> Pixels | None:
     return np.ndarray((height, width), np.uint8, bytearray(content), header.end())
 
 
+def _read_scientific_tiff(path: StrPath) -> Pixels | None:
+    with _named_errors(path):
+        samples = scientific_tiff(path, _check_size)
+        return None if samples is None else to_grey(samples)
+
+
 def _decode(path: StrPath, mode: str) -> "Image":
     from PIL import Image, ImageOps
 
+    if (pixels := _read_scientific_tiff(path)) is not None:
+        return Image.fromarray(pixels).convert(mode)
     with _open(path) as image:
-        deep_colour = _deep_colour_mode(image.tile)
+        if (samples := deep_pixels(image, path)) is not None:
+            return Image.fromarray(to_grey(samples)).convert(mode)
         ImageOps.exif_transpose(image, in_place=True)
-        if deep_colour:
-            deep = np.asarray(image, np.uint16) << 8 | _low_bytes(path)
-        elif image.mode.startswith(_DEEP_MODES):
-            deep = np.asarray(image)
-        else:
-            image.info.pop("transparency", None)
-            return image.convert(mode)
-        return Image.fromarray(to_grey(deep)).convert(mode)
-
-
-def _deep_colour_mode(tiles: Sequence[Any]) -> str:
-    """Pillow's name for the samples of a 16-bit colour file, such as "RGB;16B", or nothing."""
-    args = tiles[0].args if tiles else ""
-    mode = args if isinstance(args, str) else args[0]
-    return mode if re.fullmatch(r"RGB[AX]?;16[BLN]", str(mode)) else ""
-
-
-def _low_bytes(path: StrPath) -> Pixels:
-    """Pillow keeps the high byte of 16-bit colour. Told the other byte order, it keeps the low."""
-    from PIL import ImageOps
-
-    with _open(path) as image:
-        mode = _deep_colour_mode(image.tile)
-        big_endian = mode[-1] == "B" or (mode[-1] == "N" and sys.byteorder == "big")
-        mode = mode[:-1] + ("L" if big_endian else "B")
-        image.tile = [
-            tile._replace(args=(mode, *tile.args[1:]) if isinstance(tile.args, tuple) else mode)
-            for tile in image.tile
-        ]
-        ImageOps.exif_transpose(image, in_place=True)
-        return np.asarray(image)
+        image.info.pop("transparency", None)
+        return image.convert(mode)
 
 
 @contextmanager
 def _open(path: StrPath) -> Iterator["ImageFile"]:
     from PIL import Image
 
-    with Path(path).open("rb") as file:
-        try:
-            with Image.open(file, formats=_FORMATS) as image:
-                _check_size(*image.size)
-                yield image
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from error
-        except Image.DecompressionBombError as error:
-            raise InputError(f"{path}: more than the limit of {MAX_PIXELS:,} pixels") from error
-        except Image.UnidentifiedImageError as error:
-            raise InputError(
-                f"{path} is damaged, or not a PNG, JPEG, PGM, PPM, BMP, TIFF or WebP image"
-            ) from error
-        except (OSError, SyntaxError, ValueError, EOFError, TypeError) as error:
-            raise InputError(f"{path} is damaged: {error}") from error
+    with (
+        _named_errors(path),
+        Path(path).open("rb") as file,
+        Image.open(file, formats=_FORMATS) as image,
+    ):
+        _check_size(*image.size)
+        yield image
+
+
+@contextmanager
+def _named_errors(path: StrPath) -> Iterator[None]:
+    from PIL import Image
+
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except Image.DecompressionBombError as error:
+        raise InputError(f"{path}: more than the limit of {MAX_PIXELS:,} pixels") from error
+    except Image.UnidentifiedImageError as error:
+        raise InputError(
+            f"{path} is damaged, or not a PNG, JPEG, PGM, PPM, BMP, TIFF or WebP image"
+        ) from error
+    except _DECODER_ERRORS as error:
+        if getattr(error, "filename", None):  # missing or forbidden, and it says so itself
+            raise
+        raise InputError(f"{path} is damaged: {error}") from error

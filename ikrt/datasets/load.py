@@ -1,6 +1,7 @@
 """Telling what kind of data a user gave, and reading it."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,7 +14,7 @@ from ikrt.datasets.annotated import read_annotated
 from ikrt.datasets.arrays import from_arrays, from_columns
 from ikrt.datasets.coco import is_coco, read_coco
 from ikrt.datasets.columns import Request, Schema, select
-from ikrt.datasets.folders import natural_order, subfolders, walk
+from ikrt.datasets.folders import annotations_near, mixes_splits, natural_order, subfolders, walk
 from ikrt.datasets.images import find_images, is_image
 from ikrt.datasets.labels import listed, tidy
 from ikrt.datasets.tables import read_tables
@@ -22,6 +23,7 @@ from ikrt.errors import InputError
 
 _INRIA_CROPS = (Path("96X160H96/Train/pos"), Path("70X134H96/Test/pos"))
 _INRIA_PERSON = (40, 96)
+_NEG_AND_POS = re.compile(r"neg(atives?)?/pos(itives?)?", re.I)
 
 
 def load(
@@ -98,7 +100,14 @@ def _is_bare(folder: Path, files: list[str]) -> bool:
     return not any(is_coco(p) if p.suffix.lower() == ".json" else p.stem in stems for p in notes)
 
 
-def _read_bare_folders(files: dict[Path, list[str]]) -> Crops | Windows:
+def _read_bare_folders(files: dict[Path, list[str]]) -> Dataset:
+    beside = [
+        read_annotated([*walk(near)], [folder])
+        for folder in files
+        for near in annotations_near(folder)
+    ]
+    if len(beside) == len(files) and all(beside):
+        return Frames(frame for frames in beside for frame in frames or ())
     classes: dict[str, list[str]] = defaultdict(list)
     for folder, names in files.items():
         classes[tidy(folder.name)] += natural_order(filter(is_image, names))
@@ -131,23 +140,23 @@ def _refuse_splits(root: Path, classes: dict[str, list[str]]) -> None:
     inner = [{f.name for f in subfolders(folder)} for folder in subfolders(root)]
     inner = [names for names in inner if names]
     repeated = len(inner) == len(classes) and len(inner[0]) > 1 and inner.count(inner[0]) > 1
-    if repeated or {"train", "test"} <= {name.lower() for name in classes}:
+    if repeated or mixes_splits(classes):
         raise InputError(
             f"{root} seems to hold several data sets ({listed(classes)}): give those that you mean"
         )
 
 
 def _from_classes(classes: dict[str, list[str]]) -> Crops | Windows:
-    if classes.keys() == {"pos", "neg"}:
-        positives, negatives = ([*map(Path, classes[name])] for name in ("pos", "neg"))
+    names = tuple(sorted(classes, key=str.lower))
+    if _NEG_AND_POS.fullmatch("/".join(names)):
+        negatives, positives = ([*map(Path, classes[name])] for name in names)
         # INRIA's train_64x128_H96 and test_64x128_H96 link to its crops.
         inria = any(positives[0].resolve().parent.match(str(crops)) for crops in _INRIA_CROPS)
-        return Windows(
-            positives, negatives, mirrored=inria, object_size=_INRIA_PERSON if inria else None
-        )
-    y = np.repeat(list(classes), [len(names) for names in classes.values()])
+        size = _INRIA_PERSON if inria else None
+        return Windows(positives, negatives, mirrored=inria, object_size=size, classes=names)
+    y = np.repeat(list(classes), [len(files) for files in classes.values()])
     return Crops(
-        [name for names in classes.values() for name in names], y, np.zeros(len(y), np.intp)
+        [name for files in classes.values() for name in files], y, np.zeros(len(y), np.intp)
     )
 
 
@@ -173,5 +182,6 @@ def _joined(parts: Sequence[Dataset]) -> Dataset:
             [path for part in windows for path in part.test_negatives],
             windows[0].mirrored,
             windows[0].object_size,
+            windows[0].classes,
         )
     raise InputError("the DATA folders are of different kinds, and can't be read as one")

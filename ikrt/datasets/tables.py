@@ -17,13 +17,17 @@ from ikrt.datasets.types import Crops, Table
 from ikrt.errors import InputError
 
 _LONGEST_LINE = 1 << 22
-_WORKBOOKS = (".xlsx", ".xls", ".ods")
+_NOT_TABLES = {
+    (".xlsx", ".xls", ".ods"): 'this is a workbook: save the sheet as "CSV UTF-8"',
+    (".zip", ".gz", ".bz2", ".xz", ".tar"): "this is an archive: unpack it",
+    (".xml", ".yaml", ".yml"): "give the folder of the annotations, such as labels/train",
+}
 
 
 def read_tables(paths: Sequence[Path], request: Request) -> Table | Crops:
     """The files' rows, one after another. Later files are matched to the first one's columns."""
     if len(paths) == 2 and all(path.suffix.lower() == ".npy" for path in paths):
-        X, y = map(read_npy, paths)
+        X, y = sorted(map(read_npy, paths), key=np.size, reverse=True)
         if y.dtype.names is None and y.size == len(y):
             return from_arrays(X, y, request)
     parts = [_read(paths[0], request)]
@@ -64,8 +68,9 @@ def _read_format(path: Path, request: Request) -> Table | Crops:
         return from_columns(read_npy(path), request)
     if suffix == ".npz":
         return read_npz(path, request)
-    if suffix in _WORKBOOKS:
-        raise InputError('this is a workbook: save the sheet as "CSV UTF-8"')
+    for suffixes, advice in _NOT_TABLES.items():
+        if suffix in suffixes:
+            raise InputError(advice)
     with open_text(path) as file:
         head = [file.readline(_LONGEST_LINE) for _ in range(20)]
         if _LONGEST_LINE in map(len, head):

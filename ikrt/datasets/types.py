@@ -137,10 +137,11 @@ class Windows:
     test_negatives: list[Path] = field(default_factory=list)
     mirrored: bool = False  # whether the positives already include their mirror images
     object_size: Size | None = None  # the object inside a positive, where the data set fixes it
+    classes: tuple[str, ...] = ("neg", "pos")  # as the folders spell them
 
     def as_crops(self) -> Crops:
-        """The same files as the classes "pos" and "neg"."""
-        y = np.repeat(["neg", "pos"], [len(self.negatives), len(self.positives)])
+        """The same files as two classes."""
+        y = np.repeat(self.classes, [len(self.negatives), len(self.positives)])
         return Crops([*map(str, self.negatives + self.positives)], y, np.zeros(len(y), np.intp))
 
 

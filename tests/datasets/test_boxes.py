@@ -50,6 +50,7 @@ LAYOUTS = {
     "INRIA": ("pos/f.png", "annotations/f.txt", INRIA.encode("latin-1")),
     "Penn-Fudan": ("PNGImages/f.png", "Annotation/f.txt", PENN_FUDAN),
     "bbGt": ("images/f.jpg", "annotations/f.txt", BBGT),
+    "bbLabeler": ("images/f.jpg", "annotations/f.jpg.txt", BBGT),
     "KITTI": ("image_2/f.png", "label_2/f.txt", KITTI),
     "YOLO": ("images/val/f.jpg", "labels/val/f.txt", YOLO),
     "from Windows": ("images/f.jpg", "labels/f.txt", "\ufeff1\t0,1 0,4 0,1 0,4\r\n\r\n"),
@@ -94,6 +95,11 @@ def test_every_format_gives_the_same_box(tmp_path, layout):
 )
 def test_ignore_marks(read, name, text):
     assert read(name, text).ignore.tolist() == [True]
+
+
+def test_a_turned_bbgt_box_becomes_the_upright_one_around_it(read):
+    frame = read("f.txt", BBGT.replace("0\n", "90\n"))
+    np.testing.assert_allclose(frame.boxes, [[0, 30, 40, 20]], atol=1e-9)
 
 
 def test_bbgt_visibility(read):
@@ -158,7 +164,12 @@ def test_splits_with_the_same_file_names(tmp_path):
         write_image(tmp_path / f"images/{part}/1.png")
         write_text(tmp_path / f"labels/{part}/1.txt", f"{index} 0.5 0.5 0.1 0.1")
     write_text(tmp_path / "classes.txt", "train\r\nval\r\n")
-    assert [(f.path.parent.name,) for f in load(tmp_path)] == [f.labels for f in load(tmp_path)]
+    with pytest.warns(UserWarning, match="training and test frames"):
+        frames = load(tmp_path)
+    assert [(f.path.parent.name,) for f in frames] == [f.labels for f in frames]
+    assert [frame.labels for frame in load(tmp_path / "images/val")] == [("val",)]
+    with pytest.raises(InputError, match="several data sets"):
+        load(tmp_path / "images")
 
 
 def test_pycocotools_scores_our_results(tmp_path):

@@ -36,6 +36,10 @@ SAVED_AS = {
     "split accent": PLAIN.replace("é", "e\u0301"),
     "typographic minus": PLAIN.replace("-", "\u2212"),
     "savetxt header": "# " + PLAIN,
+    "units": GERMAN.replace("state\n", "state\n1/min;m/s2;-\n"),
+    "R's write.table": "".join(
+        f"{k or ''} {line.replace(',', ' ')}\n" for k, line in enumerate(PLAIN.splitlines())
+    ),
     "pandas index": "".join(
         f"{k - 1 if k else ''},{line}\n" for k, line in enumerate(PLAIN.splitlines())
     ),
@@ -91,6 +95,8 @@ def test_numbers_survive_any_delimiter_and_marks(hundredths, delimiter, decimal,
         ("a\tb\tlabel\n1,234\t2\tx\n999\t4\ty\n", "1,234 could be a fraction or thousands"),
         ('a,b,label\n"1,234",2,x\n999,4,y\n', "1,234 could be a fraction or thousands"),
         ("a;b;label\n1,5;2;x\n3;4.5;y\n", "row 3, column 'b': '4.5' doesn't have the decimal"),
+        ("a,b,label\nERR,ERR,x\n1,2,y\n", "row 2, column 'a': 'ERR' is not a number"),
+        ("a,b,label\n12 V,3 A,\n1,2,y\n", "row 2, column 'a': '12 V' is not a number"),
         ("a,a,label\n1,2,x\n", "two columns are named 'a'"),
         ("a,b\n1,2,3\n4,5,6\n", "names fewer columns"),
         ('a,b,label\n1,2,x\n3,4,"y\n5,6,x\n', "quote is never closed"),
@@ -140,6 +146,9 @@ def test_a_table_without_a_header_keeps_its_first_row(read):
         ("Drive_ID", lambda k: k // 5),
         ("vehicleId", lambda k: k * 7),
         ("Nr.", lambda k: 3 * k),
+        ("Time (s)", lambda k: k / 100),
+        ("t_ms", lambda k: k * k),
+        ("Date", lambda k: f"2024-03-{k + 1}"),
         ("frame", lambda k: 1000 + k),
     ],
 )
@@ -151,6 +160,7 @@ def test_columns_that_name_rows_are_left_out(read, name, value):
 def test_measurements_with_similar_names_stay(read):
     rows = "".join(f"{k % 7},{k / 3},{k % 2},{k % 3}\n" for k in range(20))
     assert read(f"NO,refractive index,valid,label\n{rows}").left_out == ()
+    assert read(f"time,T,fluid,label\n{rows}").left_out == ()
 
 
 def test_a_models_columns_are_found_by_name(read):

@@ -3,6 +3,7 @@ import zlib
 
 import numpy as np
 import pytest
+import tifffile
 from hypothesis import given
 from hypothesis.extra.numpy import arrays
 from PIL import Image
@@ -70,6 +71,44 @@ def test_deep_colour_follows_the_same_rule(tmp_path, suffix, channels):
     path = str(tmp_path / f"a.{suffix}")
     cv2.imwrite(path, np.dstack([GREY.astype(np.uint16) * 4 + 7000] * channels))
     assert np.array_equal(read_image(path), GREY)
+
+
+DEEP = GREY.astype(np.uint16) * 4 + 7000
+
+
+@pytest.mark.parametrize(
+    ("samples", "options"),
+    [
+        (DEEP / 7, {}),
+        (GREY.astype(np.float16), {}),
+        (np.dstack([DEEP] * 3).astype(np.float32), {"photometric": "rgb"}),
+        (np.stack([DEEP] * 3), {"photometric": "rgb", "planarconfig": "separate"}),
+        (65535 - DEEP, {"photometric": "miniswhite"}),
+    ],
+    ids=["double", "half", "float colour", "planes", "white is zero"],
+)
+def test_tiffs_of_scientific_software(tmp_path, samples, options):
+    tifffile.imwrite(path := tmp_path / "a.tif", samples, **options)
+    assert np.array_equal(read_image(path), GREY) and image_size(path) == (20, 12)
+
+
+def test_deep_ppm(tmp_path):
+    samples = np.dstack([DEEP] * 3).astype(">u2").tobytes()
+    path = write_text(tmp_path / "a.ppm", b"P6 20 12 65535\n" + samples)
+    assert np.array_equal(read_image(path), GREY)
+
+
+def test_deep_grey_with_alpha(tmp_path):
+    rows = np.dstack([DEEP, np.full_like(DEEP, 65535)]).astype(">u2")
+    chunks = [
+        b"IHDR" + struct.pack(">II5B", 20, 12, 16, 4, 0, 0, 0),
+        b"IDAT" + zlib.compress(b"".join(b"\0" + row.tobytes() for row in rows)),
+        b"IEND",
+    ]
+    png = b"".join((len(c) - 4).to_bytes(4) + c + zlib.crc32(c).to_bytes(4) for c in chunks)
+    assert np.array_equal(
+        read_image(write_text(tmp_path / "a.png", b"\x89PNG\r\n\x1a\n" + png)), GREY
+    )
 
 
 def test_flat_and_invalid_deep_images():

@@ -54,6 +54,13 @@ def test_splits_are_not_taken_for_classes(tmp_path):
         load([folders[0], folders[1] / ".." / "1"])
 
 
+@pytest.mark.parametrize("names", [("neg", "pos"), ("Negatives", "Positives")])
+def test_positives_and_negatives_by_their_usual_names(tmp_path, names):
+    windows = load(write_bars(tmp_path, 1, names=names))
+    assert windows.positives == [tmp_path / names[1] / "0.pgm"]
+    assert tuple(windows.as_crops().y) == names
+
+
 def test_the_original_inria_layout(tmp_path):
     for folder in (
         "96X160H96/Train/pos",
