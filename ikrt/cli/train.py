@@ -10,6 +10,7 @@ from typing import Any
 from ikrt.atomic import write_file
 from ikrt.cli.arguments import DATA_HELP, byte_count, count, rate, window
 from ikrt.cli.output import PLOT_SUFFIXES, check_outputs, check_suffix, show
+from ikrt.errors import InputError
 
 _KERNELS = ("intersection", "chi2", "hellinger", "jensen_shannon", "linear")
 
@@ -26,7 +27,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--false-alarm-rate",
         type=rate,
         metavar="RATE",
-        help="set the threshold for this share of validation negatives, as 0.001 or 0.1%%",
+        help="set the threshold for this share of validation negatives, as 0.001 or 0.1%%;"
+        " for a detector, false boxes a frame",
     )
     add("--max-model-bytes", type=byte_count, metavar="N", help="the blob's budget, such as 8K")
     add("--max-instructions", type=count, metavar="N", help="the budget for one sample")
@@ -40,6 +42,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
+    if args.output.suffix.lower() in (".bin", ".hex", ".c", ".h"):
+        raise InputError(f"{args.output}: train writes an .ikrt file, and export makes the board's")
     check_suffix(args.curve, (".csv", *PLOT_SUFFIXES))
     check_outputs([args.output, args.curve], args.data)
 

@@ -46,7 +46,10 @@ class Description:
         if facts["threshold"]:
             lines.append(f"threshold {facts['threshold']:.4g}")
         for key, value in provenance.items():
-            lines += _NOTES.get(key, _plain)(key, value)
+            try:
+                lines += _NOTES[key](value)
+            except (KeyError, TypeError):  # users may store anything, under our names too
+                lines += _plain(key, value)
         return "\n".join(lines)
 
 
@@ -60,26 +63,21 @@ def _plain(key: str, value: Any) -> list[str]:
     return [f"{key.replace('_', ' ')}: {text}"]
 
 
-def _data(key: str, data: Any) -> list[str]:
-    if not isinstance(data, dict) or "samples" not in data:
-        return _plain(key, data)
-    label = f", labelled by {data['label']!r}" if data.get("label") else ""
-    lines = [f"data: {data['samples']:,} samples{label}"]
+def _data(data: Any) -> list[str]:
+    lines = [f"data: {data['samples']:,} samples"]
+    if data.get("label"):
+        lines[0] += f", labelled by {data['label']!r}"
     if data.get("left_out"):
-        lines.append(f"left out, as they name or number the rows: {listed(data['left_out'])}")
+        lines.append(f"left out, as they name, number or date the rows: {listed(data['left_out'])}")
     return lines
 
 
-def _validation(key: str, report: Any) -> list[str]:
-    if not isinstance(report, dict) or "split" not in report:
-        return _plain(key, report)
+def _validation(report: Any) -> list[str]:
     lines = [f"validation on {report['split']}: {summarize(report)}"]
     return [*lines, "then trained again on all samples"] if report["refit"] else lines
 
 
-def _false_alarms(key: str, note: Any) -> list[str]:
-    if not isinstance(note, dict) or "quiet_class" not in note:
-        return _plain(key, note)
+def _false_alarms(note: Any) -> list[str]:
     line = (
         f"threshold set to flag at most {note['rate']:g} of the {note['samples']:,}"
         f" validation samples of {note['quiet_class']!r}"
@@ -87,7 +85,16 @@ def _false_alarms(key: str, note: Any) -> list[str]:
     return [line if note["enough_samples"] else f"{line}: too few to show so low a rate"]
 
 
-def _cost_curve(key: str, rows: Any) -> list[str]:
+def _detector(report: Any) -> list[str]:
+    return [
+        f"threshold set for {report['false_alarms_per_frame']:g} false boxes a frame,"
+        f" on {report['validation_frames']:,} held-out frames",
+        f"it then found {report['validation_recall']:.2%} of"
+        f" {report['validation_positives']:,} held-out objects",
+    ]
+
+
+def _cost_curve(rows: Any) -> list[str]:
     lines = ["  features  layout        bytes  instructions  accuracy"]
     for row in rows:
         instructions = "-" if row["instructions"] is None else f"{row['instructions']:,}"
@@ -98,7 +105,7 @@ def _cost_curve(key: str, rows: Any) -> list[str]:
     return ["accuracy against cost, on the validation samples:", *lines]
 
 
-def _quantization(key: str, loss: Any) -> list[str]:
+def _quantization(loss: Any) -> list[str]:
     return [f"rounding changed {loss['flip_rate']:.2%} of {loss['rows']:,} decisions"]
 
 
@@ -106,6 +113,7 @@ _NOTES = {
     "data": _data,
     "validation": _validation,
     "false_alarms": _false_alarms,
+    "detector": _detector,
     "cost_curve": _cost_curve,
     "quantization": _quantization,
 }

@@ -79,7 +79,8 @@ def _drawn(path: Path, boxes: NDArray[np.float64]) -> bytes:
     thickness = max(picture.size) // 800 + 1
     for x, y, width, height, score in boxes.tolist():
         pen.rectangle((x, y, x + width - 1, y + height - 1), outline=_COLOUR, width=thickness)
-        pen.text((x + 3, max(y, 0) + 2), f"{score:.2f}", _COLOUR, font_size=10 * thickness)
+        size = 10 * thickness
+        pen.text((x, max(y - size - 2, 0)), f"{score:.2f}", _COLOUR, font_size=size)
     png = io.BytesIO()
     picture.save(png, "PNG", compress_level=1)
     return png.getvalue()

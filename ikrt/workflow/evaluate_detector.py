@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ikrt.atomic import StrPath, write_files
-from ikrt.datasets.images import Pixels, Size, image_size, read_image
+from ikrt.datasets.images import Pixels, Size, image_size, read_image, resize
 from ikrt.datasets.types import Frame, Frames, Windows
 from ikrt.errors import InputError
 from ikrt.metrics.classification import Floats
@@ -22,6 +22,7 @@ from ikrt.workflow.detector_reports import FrameReport, WindowReport
 from ikrt.workflow.ground_truth import (
     PEDESTRIAN_MIN_HEIGHT,
     GroundTruth,
+    are_windows,
     centre_window,
     choose_label,
     crop_margin,
@@ -38,6 +39,8 @@ SCAN_FROM = 0.96
 SPARE_DETECTIONS = 100
 
 _CROPS_PER_TASK = 64
+
+Cutter = Callable[[Pixels], Pixels]  # from a positive crop to the detector's window
 
 
 class Detector(Protocol):
@@ -81,14 +84,9 @@ def _per_window(model: Detector, dataset: Windows, plots: StrPath | None) -> Win
         positives, negatives = dataset.positives, dataset.negatives
     if not positives or not negatives:
         raise InputError("a per-window evaluation needs positive crops and object-free frames")
-    scale: float | None
-    if dataset.object_size is not None:
-        scale = model.object_size[1] / dataset.object_size[1]
-    else:
-        scale = 1 if crop_margin(set(map(image_size, positives)), model.window_size) else None
-
+    to_window = _window_cutter(model, positives, dataset.object_size)
     parts = [positives[i : i + _CROPS_PER_TASK] for i in range(0, len(positives), _CROPS_PER_TASK)]
-    scored = imap(partial(_score_positives, model, scale), parts, "scoring positives")
+    scored = imap(partial(_score_positives, model, to_window), parts, "scoring positives")
     scores, fingerprints = zip(*(pair for part in scored for pair in part), strict=True)
     det = Det.collect(scores, imap(partial(_score_negative, model), negatives, "scanning frames"))
 
@@ -97,12 +95,27 @@ def _per_window(model: Detector, dataset: Windows, plots: StrPath | None) -> Win
     rates = [fppw for fppw in REPORTED_FPPW if fppw * det.windows >= 1] or REPORTED_FPPW[:1]
     estimates = {fppw: det.miss_rate_estimate(fppw, objects) for fppw in rates if det.reaches(fppw)}
     if plots is not None:
-        _save(plots, _window_figures(model, det, positives, negatives, scale))
+        _save(plots, _window_figures(model, det, positives, negatives, to_window))
     return WindowReport(det, estimates)
 
 
+def _window_cutter(model: Detector, positives: list[Path], object_size: Size | None) -> Cutter:
+    """How a crop becomes a window: it holds one, is one, or is the object alone."""
+    window = model.window_size
+    if object_size is not None:
+        return partial(centre_window, window=window, scale=model.object_size[1] / object_size[1])
+    sizes = set(map(image_size, positives))
+    if crop_margin(sizes, window):
+        return partial(centre_window, window=window, scale=1)
+    return partial(_padded, window if are_windows(sizes, window) else model.object_size, window)
+
+
+def _padded(size: Size, window: Size, crop: Pixels) -> Pixels:
+    return centre_window(resize(crop, size), window, scale=1)
+
+
 def _score_positives(
-    model: Detector, scale: float | None, paths: Sequence[Path]
+    model: Detector, to_window: Cutter, paths: Sequence[Path]
 ) -> list[tuple[float, bytes]]:
     """Each crop's score, and a fingerprint that its mirror image shares.
 
@@ -110,7 +123,7 @@ def _score_positives(
     """
     results = []
     for crop in map(read_image, paths):
-        score = model.window_scores(centre_window(crop, model.window_size, scale))[0]
+        score = model.window_scores(to_window(crop))[0]
         either_way = min(crop.tobytes(), crop[:, ::-1].tobytes())
         results.append((float(score), hashlib.blake2b(either_way, digest_size=8).digest()))
     return results
@@ -164,15 +177,12 @@ def _best_first(model: Detector, pixels: Pixels, min_height: int | None = None) 
 
 
 def _window_figures(
-    model: Detector, det: Det, positives: list[Path], negatives: list[Path], scale: float | None
+    model: Detector, det: Det, positives: list[Path], negatives: list[Path], to_window: Cutter
 ) -> dict[str, "Figure"]:
     from ikrt.metrics.plots import SHEET_COLUMNS, plot_det, plot_errors
 
     weakest = [
-        (
-            centre_window(read_image(positives[index]), model.window_size, scale),
-            _caption(positives[index], det.positives[index]),
-        )
+        (to_window(read_image(positives[index])), _caption(positives[index], det.positives[index]))
         for index in np.argsort(det.positives, kind="stable")[:SHEET_COLUMNS]
     ]
     # Window scores come without places, so the worst frames are searched again for their best box.

@@ -62,6 +62,8 @@ class GroundTruth:
         """
         kinds = [_kind(label) for label in frame.labels]
         excused = UNANNOTATED | (LIKE_PEDESTRIANS if self.is_pedestrian else set())
+        if frame.format == "KITTI" and _kind(self.label) == "car":
+            excused.add("van")  # as KITTI's own evaluation does
         labelled = np.array([kind == _kind(self.label) for kind in kinds], bool)
         relevant = labelled | np.array([kind in excused for kind in kinds], bool)
         boxes = frame.boxes
@@ -91,6 +93,13 @@ def crop_margin(sizes: set[Size], window: Size) -> int:
     if spare != height - window[1] or spare % 2 or width * window[1] == height * window[0]:
         return 0
     return max(spare // 2, 0)
+
+
+def are_windows(sizes: set[Size], window: Size) -> bool:
+    """Whether crops of these sizes all have the window's aspect, to within a pixel."""
+    return all(
+        abs(width * window[1] - height * window[0]) <= max(window) for width, height in sizes
+    )
 
 
 def centre_window(crop: Pixels, window: Size, scale: float | None) -> Pixels:

@@ -1,6 +1,5 @@
 """Users' data as a given classifier takes it: its columns, its crop size and its classes."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -43,18 +42,6 @@ def true_classes(model: Model, samples: Table | Crops) -> NDArray[np.intp] | Non
     return class_indices(samples.y, model.classes)
 
 
-def labelled_batches(
-    model: Model, data: Any, label: str | None = None
-) -> Iterator[tuple[NDArray[Any], NDArray[np.intp] | None]]:
-    """The model's inputs, a bounded batch at a time, with their class indices if they have any."""
-    samples = load_samples(model, data, label)
-    truth = true_classes(model, samples)
-    start = 0
-    for batch in _batches(model, samples):
-        yield batch, None if truth is None else truth[start : start + len(batch)]
-        start += len(batch)
-
-
 def crop_size(model: Model) -> tuple[int, int]:
     """An image model's (width, height)."""
     assert model.fixed.descriptor is not None
@@ -65,9 +52,3 @@ def row_batches(table: Table) -> list[NDArray[Any]]:
     """Views of a table's rows, of a few megabytes each."""
     step = _VALUES_PER_BATCH // table.X.shape[1] + 1
     return [table.X[start : start + step] for start in range(0, len(table), step)]
-
-
-def _batches(model: Model, samples: Table | Crops) -> Iterator[NDArray[Any]]:
-    if isinstance(samples, Crops):
-        return samples.batches(crop_size(model))
-    return iter(row_batches(samples))

@@ -10,6 +10,7 @@ from ikrt.datasets.labels import listed
 from ikrt.datasets.load import load
 from ikrt.datasets.types import Crops, Frames, Table, Windows, is_labelled
 from ikrt.errors import InputError
+from ikrt.features.pool import MAX_SIDE, MIN_SIDE
 from ikrt.tables.model import Model
 from ikrt.workflow.budget import Budget
 from ikrt.workflow.class_report import ClassReport
@@ -19,6 +20,7 @@ from ikrt.workflow.validation import split
 
 MAX_CLASSES = 1000
 _LONGEST_DEFAULT_SIDE = 128
+_SIDES = range(MIN_SIDE, MAX_SIDE + 1)
 _INRIA_WINDOW = (64, 128)
 
 
@@ -40,15 +42,19 @@ def train(
     window: (width, height). With annotated frames or subfolders pos and neg, the window of a
         detector. With other crops, the size that they are scaled to.
     max_model_bytes, max_instructions, target: the budget, which feature selection then meets.
-    false_alarm_rate: set the threshold so that this share of validation negatives is flagged.
+    false_alarm_rate: set the threshold so that this share of validation negatives is flagged or,
+        for a detector, for this many false boxes a frame.
     label: a table's label column, or the annotated class that a detector should find.
     group: a column, or an array, of what must not straddle training and validation (the drive).
     curve: also measure accuracy against cost, into `provenance["cost_curve"]`.
     """
-    if false_alarm_rate is not None and not 0 < false_alarm_rate < 1:
-        raise InputError(f"the false-alarm rate must lie between 0 and 1, not {false_alarm_rate}")
-    if window is not None and (isinstance(window, str) or len(window) != 2 or min(window) < 1):
-        raise InputError(f"the window must be (width, height) in pixels, not {window!r}")
+    if false_alarm_rate is not None and not 0 < false_alarm_rate < np.inf:
+        raise InputError(f"the false-alarm rate must be above 0, not {false_alarm_rate}")
+    if window is not None and (len(window) != 2 or not all(side in _SIDES for side in window)):
+        raise InputError(
+            f"the window must be (width, height), {MIN_SIDE} to {MAX_SIDE} pixels a side,"
+            f" not {window!r}"
+        )
     budget = Budget(max_model_bytes, max_instructions, target)
     dataset = load(data, label=label, group=group)
     if isinstance(dataset, Windows) and window is None and dataset.object_size is None:
@@ -76,6 +82,8 @@ def _train_classifier(
     classes, truth, counts = _classes(samples)
     if false_alarm_rate is not None and len(classes) > 2:
         raise InputError(f"a false-alarm rate needs two classes, and there are {len(classes)}")
+    if false_alarm_rate is not None and false_alarm_rate >= 1:
+        raise InputError(f"the false-alarm rate must lie between 0 and 1, not {false_alarm_rate}")
     validation = split(truth, samples.groups, samples.sources)
     held_out = validation.held_out
     data: dict[str, Any] = {"samples": len(samples)}
@@ -134,7 +142,7 @@ def _default_size(crops: Crops) -> Size:
     """The commonest size. Photographs are scaled down to what a board could classify."""
     width, height = crops.size
     scale = min(_LONGEST_DEFAULT_SIDE / max(width, height), 1)
-    return round(width * scale), round(height * scale)
+    return max(round(width * scale), MIN_SIDE), max(round(height * scale), MIN_SIDE)
 
 
 def _same_size_crops(windows: Windows) -> Crops:

@@ -58,6 +58,8 @@ def test_a_budget_that_nothing_fits_exits_1(run, tmp_path):
         ("train rows.csv -o .", "is a folder"),
         ("train rows.csv -o rows.csv/m.ikrt", "not a writable folder"),
         ("train rows.csv -o m.ikrt --window 64", "such as 64x128"),
+        ("train rows.csv -o m.ikrt --window 3000x3000", "8 to 256"),
+        ("train rows.csv -o m.bin", "export makes"),
         ("train rows.csv -o m.ikrt --curve c.doc", "must end in"),
         ("train rows.csv -o m.ikrt --label fault", "no label column 'fault'"),
         ("train rows.csv -o m.ikrt --jobs 0", "at least 1"),

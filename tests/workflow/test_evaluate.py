@@ -4,7 +4,7 @@ from sklearn import metrics
 
 import ikrt
 from ikrt.parallel import workers
-from ikrt.workflow.samples import labelled_batches
+from ikrt.workflow.samples import load_samples, true_classes
 from tests.datasets.samples import bars, sensor_rows, write_bars, write_csv, write_text
 
 
@@ -64,8 +64,8 @@ def test_a_blob_takes_the_classes_in_sorted_order(table_model, tmp_path):
 
 def test_unlabelled_rows_replay_but_are_not_evaluated(table_model, tmp_path):
     path = write_text(tmp_path / "a.csv", "noise,speed,pressure\n3,1,2\n")
-    ((X, truth),) = labelled_batches(table_model, path)
-    assert X.tolist() == [[1, 2, 3]] and truth is None
+    rows = load_samples(table_model, path)
+    assert rows.X.tolist() == [[1, 2, 3]] and true_classes(table_model, rows) is None
     with pytest.raises(ikrt.InputError, match="--label"):
         ikrt.evaluate(table_model, path)
 

@@ -97,6 +97,17 @@ def test_a_test_part_is_used_alone_and_scaled_to_the_object(windows, tmp_path):
     assert (det.positives.tolist(), det.windows) == ([50], 5_000)
 
 
+def test_tight_crops_are_the_object_and_not_the_window(windows, tmp_path):
+    model = Brightness()
+    model.object_size = (8, 8)
+    # Bright in the upper quarter. As the object it has four repeated rows above: 6/16 are bright.
+    tight = paint(tmp_path / "tight.png", (8, 8), [((0, 0, 8, 2), 160)])
+    whole = paint(tmp_path / "whole.png", (8, 16), [((0, 0, 8, 4), 160)])
+    for path, level in ((tight, 60), (whole, 40)):
+        report = evaluate_detector(model, replace(windows, positives=[path]))
+        assert report.det.positives.tolist() == [level - 100]
+
+
 def test_per_image(frames):
     report = evaluate_detector(Brightness(), frames)
     result = json.loads(json.dumps(report.to_dict(), allow_nan=False))

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +33,8 @@ def frame_of(label, box=(100, 100, 60, 100), ignore=False, visible=1.0):
         ("car", frame_of("car", (0, 0, 90, 50), visible=0.2), "counts"),
         ("car", frame_of("DontCare", ignore=True), "ignored"),
         ("car", frame_of("people"), "background"),
+        ("car", frame_of("Van"), "background"),
+        ("car", replace(frame_of("Van"), format="KITTI"), "ignored"),
     ],
 )
 def test_what_counts(wanted, frame, fate):
