@@ -1,19 +1,17 @@
 """A board: a core, its budgets and the compiler that builds for it."""
 
-import re
 import shlex
 import tomllib
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from pathlib import Path
 
+from ikrt.amounts import parse_amount
 from ikrt.atomic import StrPath
 from ikrt.errors import InputError
 from ikrt.firmware_sim.targets import TARGETS, Target, target_named
 
 BUDGETS = ("flash", "ram", "stack", "instructions")
 _TEXT_KEYS = ("core", "name", "compiler", "flags")
-_AMOUNT = re.compile(r"(\d+(?:\.\d+)?) *(?:([KMG])i?)?B?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -37,13 +35,12 @@ class Board:
 
 def parse_budget(name: str, amount: object) -> int:
     """K, M and G are powers of 1,024 for bytes, and of 1,000 for instructions."""
-    match = _AMOUNT.fullmatch(str(amount).strip())
-    if match is None or not (match[2] or float(match[1]).is_integer()):
+    budget = parse_amount(amount, 1000 if name == "instructions" else 1024)
+    if budget is None:
         raise InputError(
             f"the {name} budget must be a whole number or text such as 64K, not {amount!r}"
         )
-    unit = 1000 if name == "instructions" else 1024
-    return int(Fraction(match[1]) * unit ** " KMG".index((match[2] or " ").upper()))
+    return budget
 
 
 def board_of(target: "StrPath | Board") -> Board:

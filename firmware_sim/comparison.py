@@ -1,6 +1,7 @@
 """The board's decisions beside the float model's, and both beside the labels."""
 
 from dataclasses import dataclass, field
+from numbers import Real
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,8 +22,8 @@ class Tolerances:
 
     def __post_init__(self) -> None:
         for value in (self.accuracy, self.recall):
-            if value is not None and not 0 <= value <= 1:
-                raise InputError(f"a tolerance is a fraction from 0 to 1, not {value}")
+            if value is not None and not (isinstance(value, Real) and 0 <= float(value) <= 1):
+                raise InputError(f"a tolerance is a fraction from 0 to 1, not {value!r}")
 
 
 @dataclass(frozen=True)

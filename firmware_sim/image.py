@@ -4,12 +4,13 @@ from bisect import bisect_right
 from dataclasses import dataclass
 from io import BytesIO
 
-from ikrt.errors import import_extra
+from ikrt.errors import InputError, import_extra
 from ikrt.firmware_sim.targets import Target
 
 HARNESS = ".harness"
 RAM_START = 0x2000_0000  # in the linker script; everything below is flash
 _ALLOCATED, _EXECUTABLE = 2, 4  # ELF section flags
+_MACHINES = {"ARM": "EM_ARM", "ARM64": "EM_AARCH64", "RISCV": "EM_RISCV", "PPC": "EM_PPC"}
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,13 @@ class Image:
     @classmethod
     def from_elf(cls, elf_bytes: bytes, target: Target, compiler: str) -> "Image":
         elf = import_extra("elftools.elf.elffile", "sim").ELFFile(BytesIO(elf_bytes))
+        architecture = target.architecture
+        other_order = elf.little_endian == architecture.big_endian
+        if other_order or elf["e_machine"] != _MACHINES[architecture.family]:
+            raise InputError(f"{compiler} built for another processor than {target.name}")
+        symbol_table = elf.get_section_by_name(".symtab")
+        if symbol_table is None:
+            raise InputError("the image has no symbols: remove the flag that strips them")
         sections = [
             Section(
                 section.name,
@@ -57,7 +65,7 @@ class Image:
             if section["sh_flags"] & _ALLOCATED and section["sh_size"]
         ]
         symbols: dict[int, Symbol] = {}
-        for entry in elf.get_section_by_name(".symtab").iter_symbols():
+        for entry in symbol_table.iter_symbols():
             kind = entry["st_info"]["type"]
             if kind in ("STT_FUNC", "STT_OBJECT") and entry["st_size"]:
                 # The lowest bit of a function's address only marks it as Thumb code.

@@ -96,6 +96,7 @@ TARGETS = {
 
 
 def target_named(name: str) -> Target:
-    if name not in TARGETS:
+    key = name.lower().replace("+", "plus")  # as Arm writes it: Cortex-M0+
+    if key not in TARGETS:
         raise InputError(f"unknown target {name!r}: choose one of {', '.join(TARGETS)}")
-    return TARGETS[name]
+    return TARGETS[key]

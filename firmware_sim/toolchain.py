@@ -16,11 +16,13 @@ from ikrt.firmware_sim.board import Board
 from ikrt.firmware_sim.image import Image
 
 TEMPLATES = Path(__file__).parent / "templates"
-COMPILE_FLAGS = (
-    "-std=c99 -O2 -g0 -ffreestanding -fno-pie -fomit-frame-pointer -fno-stack-protector "
+COMPILE_FLAGS = (  # without -g1, zig strips the symbols at -Os
+    "-std=c99 -O2 -g1 -ffreestanding -fno-pie -fomit-frame-pointer -fno-stack-protector "
     "-ffunction-sections -fdata-sections -fno-unwind-tables -fno-asynchronous-unwind-tables"
 )
 LINK_FLAGS = "-Wl,--gc-sections -Wl,-T,link.ld -Wl,-e,sim_exit -o image.elf"
+# Link-time optimisation would inline the model into the harness, where no budget counts it.
+NO_LTO = "-fno-lto"
 
 Files = Mapping[str, bytes]  # sources and headers, by file name
 
@@ -33,7 +35,7 @@ class _Compiler:
 
     def run(self, folder: Path, *arguments: str) -> None:
         result = subprocess.run(
-            [*self.command, *COMPILE_FLAGS.split(), *arguments, *self.user_flags],
+            [*self.command, *COMPILE_FLAGS.split(), *arguments, *self.user_flags, NO_LTO],
             cwd=folder,
             # zig would otherwise keep every object that it ever compiled in the user's cache.
             env={**os.environ, "ZIG_LOCAL_CACHE_DIR": str(folder)},
@@ -94,7 +96,10 @@ def _gcc(board: Board) -> _Compiler:
     if found is None:
         raise InputError(f"the compiler {board.compiler} was not found")
     gcc = Path(found).absolute()
-    command = (str(gcc), *board.target.gcc_flags.split(), "-nostartfiles", "-static")
+    # Given two values of one option, GCC compiles for the last but may link another core's library.
+    overridden = {flag.partition("=")[0] for flag in board.flags}
+    core = (f for f in board.target.gcc_flags.split() if f.partition("=")[0] not in overridden)
+    command = (str(gcc), *core, "-nostartfiles", "-static")
     return _Compiler(f"{gcc.name} {_version(str(gcc), '-dumpversion')}", command, board.flags)
 
 

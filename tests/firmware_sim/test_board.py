@@ -1,9 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+import ikrt
 from ikrt.errors import InputError
 from ikrt.firmware_sim.board import board_of, parse_budget
 from ikrt.firmware_sim.toolchain import link
+from tests.firmware_sim import models
 
 
 @pytest.mark.parametrize(
@@ -12,6 +16,7 @@ from ikrt.firmware_sim.toolchain import link
         ("flash", "64K", 65_536),
         ("flash", " 64 KiB", 65_536),
         ("flash", "1.5mb", 1_572_864),
+        ("flash", "0x1000b", 65_547),
         ("ram", "100", 100),
         ("ram", np.int64(100), 100),
         ("stack", 0, 0),
@@ -72,6 +77,23 @@ def test_a_missing_target_board_or_compiler_is_named(tmp_path):
     (tmp_path / "ecu.toml").write_text('core = "cortex-m4"\ncompiler = "no-such-gcc"')
     with pytest.raises(InputError, match="no-such-gcc was not found"):
         link(board_of(tmp_path / "ecu.toml"), {})
+
+
+def test_a_core_as_arm_writes_it():
+    assert board_of("Cortex-M0+").target.name == "cortex-m0plus"
+
+
+def test_flags_for_size_keep_the_symbols_and_the_models_code_counted():
+    model, X = models.rows("linear16")
+    board = board_of("cortex-m4")
+    small, joined = (
+        ikrt.simulate(model, X, replace(board, flags=flags))
+        for flags in [("-Os",), ("-Os", "-flto")]
+    )
+    assert small.passed and joined.passed
+    assert (joined.flash_bytes, joined.instructions) == (small.flash_bytes, small.instructions)
+    with pytest.raises(InputError, match="no symbols"):
+        ikrt.simulate(model, X, replace(board, flags=("-s",)))
 
 
 def test_a_compiler_error_is_one_line():

@@ -111,3 +111,15 @@ def test_a_board_file_may_name_the_users_gcc_and_its_flags(tmp_path, core):
         reports.append(ikrt.simulate(model, X, board))
     assert [(r.passed, r.board, r.compiler.split()[0]) for r in reports] == [(True, "ecu", GCC)] * 2
     assert np.greater(*(report.instructions for report in reports))
+
+
+def test_the_users_flags_replace_those_of_the_core_but_not_its_byte_order(tmp_path):
+    model, X = models.rows("linear16")
+    board, start = tmp_path / "ecu.toml", f'core = "cortex-m4"\ncompiler = "{GCC}"\n'
+    board.write_text(start + 'flags = "-mfloat-abi=soft"')
+    report = ikrt.simulate(model, X, board)
+    assert report.passed
+    assert {"__aeabi_fmul", "__mulsf3"} & set(report.instructions_by_function)
+    board.write_text(start + 'flags = "-mbig-endian"')
+    with pytest.raises(ikrt.InputError, match="another processor than cortex-m4"):
+        ikrt.simulate(model, X, board)
