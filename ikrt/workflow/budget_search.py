@@ -52,6 +52,8 @@ def search(pools: Iterable[Pool], validation: Samples) -> tuple[Plan, Model]:
                 best = candidate
         if best is None:
             too_large.append(needs_of(pool.model(1, pool.layouts[0]), pool))
+        elif best.count >= pool.ample:
+            break
     if best is not None:
         if model := confirmed(best.pool, best.plan, best.count):
             return best.plan, model

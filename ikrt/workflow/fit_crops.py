@@ -33,6 +33,7 @@ class CropPool(Pool):
 
     layouts = ("const16", "linear16")
     may_hold_noise = False
+    ample = 500  # more add little, so a family given up for them would win only by chance
 
     def __init__(
         self, copies: Copies, budget: Budget, kernel: str, families: tuple[str, ...]

@@ -1,5 +1,6 @@
 """A pool: the features that a classifier may use, in order of merit, and models of any size."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
@@ -27,6 +28,7 @@ class Pool(ABC):
 
     layouts: Sequence[Layout]  # cheapest first
     may_hold_noise: bool  # so that fewer features than fit are worth trying
+    ample = math.inf  # features; if so many fit, cheaper pools aren't tried
     variant: Any  # what sets this pool apart from the others on the same samples
 
     def __init__(
