@@ -6,8 +6,11 @@ import pytest
 from skimage.feature import hog
 
 import ikrt
+from benchmarks.opencv_people import OpenCvPeople
 from ikrt.datasets.images import find_images, read_image, resize
+from ikrt.datasets.load import load
 from ikrt.features.pool import crop_pool
+from ikrt.workflow.evaluate_detector import evaluate_detector
 
 SCALE_STEP = 2 ** (1 / 6)
 
@@ -34,6 +37,36 @@ def test_detect(benchmark, data_dir, size, who):
     benchmark.group = f"detect, {len(frames)} frames of {size[0]}x{size[1]}"
     benchmark.extra_info["who"] = who
     benchmark(lambda: [detect(frame) for frame in frames])
+
+
+@pytest.mark.parametrize("folder", ["INRIAPerson", "caltech-road"])
+@pytest.mark.parametrize("who", ["ikrt", "OpenCV HOG"])
+def test_evaluate(benchmark, data_dir, folder, who):
+    """Miss rates, with their 95% intervals."""
+    model = ikrt.load_pedestrian() if who == "ikrt" else OpenCvPeople()
+    cv2.setNumThreads(1)
+    report = benchmark.pedantic(evaluate_detector, (model, load(data_dir / folder)))
+    benchmark.group = f"evaluate a detector, {folder}"
+    benchmark.extra_info["who"] = who
+    if folder == "INRIAPerson":
+        benchmark.extra_info |= {f"{r:.0e}": str(report.miss_rates[r]) for r in (1e-4, 1e-6)}
+    else:
+        benchmark.extra_info["log-average"] = str(report.log_average_miss_rate)
+
+
+@pytest.mark.parametrize("target", ["cortex-m7", "cortex-a53"])
+def test_detect_on_a_board(benchmark, data_dir, target):
+    street = find_images(data_dir / "caltech-road/images")[::4]
+    frames = np.array([resize(read_image(path), (320, 240)) for path in street])
+    report = benchmark.pedantic(ikrt.simulate, (ikrt.load_pedestrian(), frames, target))
+    assert report.mismatches == 0
+    benchmark.group = f"detect on {target}, {len(frames)} frames of 320x240, mean"
+    benchmark.extra_info |= {
+        "who": "ikrt",
+        "instructions": report.mean_instructions,
+        "worst": report.data_instructions,
+        "RAM": report.ram_bytes,
+    }
 
 
 @pytest.mark.parametrize("count", [1, 100])

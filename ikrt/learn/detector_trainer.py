@@ -25,12 +25,15 @@ from ikrt.learn.selection import shrink
 from ikrt.learn.table_solver import solve_tables
 from ikrt.parallel import imap
 from ikrt.progress import track
+from ikrt.tables.fixed_model import Layout
 from ikrt.tables.model import Model
 from ikrt.tables.quantize import quantize_float
 
 Codes = NDArray[np.uint8]
 Values = NDArray[np.float64]
 
+# The noise of const16 reorders the few highest negatives, which decide low false-alarm rates.
+LAYOUT: Layout = "linear16"
 COST = 0.6
 ACCEPTED_MARGIN = -0.8  # lower than any useful threshold
 MAX_PATTERN_PLANES = (
@@ -175,7 +178,7 @@ class DetectorTrainer:
         return quantize_float(
             float_model_of(solution),
             codes,
-            layout="const16",
+            layout=LAYOUT,
             descriptor=self.pool.take(self.columns),
         )
 

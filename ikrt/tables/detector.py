@@ -107,15 +107,23 @@ class Detector:
         x, y, width, height = search[-4:]
         region = np.ascontiguousarray(frame[y : y + height, x : x + width])
         hits = self.hits(frame, search._replace(threshold=_INT32.min), padded=True)
-        places, windows = self.runtime.places(hits), hits.windows.copy()
-        for first in range(0, len(places), _WINDOWS_TOGETHER):
-            part = slice(first, first + _WINDOWS_TOGETHER)
-            codes = self.descriptor.transform(resample(region, places[part], self.window_size))
-            scores = np.rint(float_model.decision_function(codes) * self.fixed.scale)
-            windows[part, 0] = scores.clip(_INT32.min, _INT32.max)
+        windows = hits.windows.copy()
+        scores = np.rint(self.float_margins(region, hits, float_model) * self.fixed.scale)
+        windows[:, 0] = scores.clip(_INT32.min, _INT32.max)
         boxes = self.runtime.suppress(region, windows[windows[:, 0] > search.threshold])
         boxes[:, :2] += x, y
         return self.in_margins(boxes)
+
+    def float_margins(
+        self, frame: NDArray[np.uint8], hits: Hits, float_model: FloatModel
+    ) -> NDArray[np.float64]:
+        """The float model's own margins for these windows, without the threshold."""
+        places, margins = self.runtime.places(hits), np.empty(len(hits.windows))
+        for first in range(0, len(places), _WINDOWS_TOGETHER):
+            part = slice(first, first + _WINDOWS_TOGETHER)
+            codes = self.descriptor.transform(resample(frame, places[part], self.window_size))
+            margins[part] = float_model.decision_function(codes)
+        return margins
 
     def in_margins(self, boxes: NDArray[np.int32]) -> NDArray[np.float64]:
         """The board's boxes, with their scores as margins."""

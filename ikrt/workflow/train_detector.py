@@ -12,7 +12,7 @@ from ikrt.errors import BudgetError, InputError
 from ikrt.features.descriptor import Descriptor
 from ikrt.features.pool import window_pool
 from ikrt.features.scanner import ENTRY, Gate, Scanner
-from ikrt.learn.detector_trainer import DetectorTrainer
+from ikrt.learn.detector_trainer import LAYOUT, DetectorTrainer
 from ikrt.learn.gates import gate_sizes
 from ikrt.learn.jitter import centres
 from ikrt.learn.mining import HARD_MARGIN, SceneReader
@@ -105,7 +105,7 @@ def _affordable(pool: Descriptor, limit: int | None) -> int:
     def size(features: int) -> int:
         gates = tuple(Gate(np.zeros(count, ENTRY), 0) for count in gate_sizes(features))
         return blob.size(
-            "const16",
+            LAYOUT,
             features,
             descriptor_bytes=pool.largest_section(features),
             scanner_bytes=len(Scanner((0, 0), gates).to_bytes()),

@@ -4,7 +4,10 @@ import os
 from itertools import product
 from pathlib import Path
 
+import pytest
+
 from ikrt.export.runtime_files import FOLDER
+from ikrt.runtime.cpu import AVX2
 from ikrt.tables import blob
 from ikrt.tables.encoder import Kind
 from tests.export.rig import run
@@ -23,14 +26,17 @@ def seed_models():
         yield oracle.random_model(0, layout, 21, kinds=[Kind.IDENTITY])
 
 
-def test_no_blob_makes_the_runtime_misbehave(tmp_path):
+@pytest.mark.parametrize("kernels", ["-DIKRT_PLAIN_C", *["-mavx2"] * bool(AVX2)])
+def test_no_blob_makes_the_runtime_misbehave(tmp_path, kernels):
     corpus = tmp_path / "corpus"
     corpus.mkdir()
     for i, model in enumerate(seed_models()):
         (corpus / f"{i}.bin").write_bytes(blob.to_bytes(model))
     sanitizers = ["-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
     sources = [Path(__file__).with_name("fuzz_blob.c"), *sorted(FOLDER.glob("*.c"))]
-    run("clang", "-g", "-O1", *sanitizers, f"-I{FOLDER}", *sources, "-o", tmp_path / "fuzz")
+    run(
+        "clang", "-g", "-O1", kernels, *sanitizers, f"-I{FOLDER}", *sources, "-o", tmp_path / "fuzz"
+    )
     limits = [f"-runs={RUNS}", "-seed=1", "-max_len=640", "-timeout=20"]
     run(tmp_path / "fuzz", *limits, corpus, cwd=tmp_path)
     assert len(list(corpus.iterdir())) > 2 * (i + 1)  # it found new paths, so it did run

@@ -57,7 +57,8 @@ def test_window_scores_are_the_crops_margins_or_rejections(model):
 
 def test_the_float_model_finds_what_fine_tables_find():
     model = random_detector(layout="wide")
-    np.testing.assert_allclose(model.float_detect(FRAME), model.detect(FRAME), atol=1e-3)
+    by_place = [sorted(find(FRAME).tolist()) for find in (model.float_detect, model.detect)]
+    np.testing.assert_allclose(*by_place, atol=1e-3)  # near-ties may come in either order
 
 
 def test_a_saved_detector_and_its_blob_detect_alike(model, tmp_path):

@@ -113,13 +113,18 @@ static void ikrt_lbp_patterns(const uint8_t *line, uint32_t stride, uint32_t cou
 }
 
 /* Successive counts go to different cells, so that none waits for the one before. */
-static void ikrt_lbp_count(const uint8_t *patterns, uint32_t side, uint32_t cells, uint32_t pitch,
+static void ikrt_lbp_count(const uint8_t *patterns, size_t side, size_t cells, size_t pitch,
                            uint16_t *sums)
 {
-    for (uint32_t x = 0U; x < side; x++) {
-        const uint8_t *pattern = &patterns[x];
-        for (uint32_t cell = 0U; cell < cells; cell++) {
-            sums[(ikrt_lbp_bin[pattern[cell * side]] * pitch) + cell]++;
+    for (size_t x = 0U; x < side; x += 2U) {
+        const uint8_t *pair = &patterns[x];
+        const bool both = (x + 1U) < side;
+        for (size_t cell = 0U; cell < cells; cell++) {
+            uint16_t *counts = &sums[cell];
+            counts[ikrt_lbp_bin[pair[cell * side]] * pitch]++;
+            if (both) {
+                counts[ikrt_lbp_bin[pair[(cell * side) + 1U]] * pitch]++;
+            }
         }
     }
 }

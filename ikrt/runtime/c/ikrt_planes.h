@@ -123,8 +123,8 @@ IKRT_INLINE uint16_t *ikrt_grid_row(const ikrt_grid *grid, uint32_t y)
 
 IKRT_INLINE const ikrt_grid *ikrt_grid_of(const ikrt_planes *planes, const uint8_t *record)
 {
-    const uint32_t coarse = (record[0] >= planes->grids[IKRT_COARSE].first_plane) ? 1U : 0U;
-    return &planes->grids[coarse];
+    const bool coarse = record[0] >= planes->grids[IKRT_COARSE].first_plane;
+    return &planes->grids[coarse ? IKRT_COARSE : IKRT_FINE];
 }
 
 /* `wrapped` is a constant. It is false for a crop, whose ring starts with its first row. */
@@ -178,9 +178,12 @@ IKRT_INLINE uint32_t ikrt_sum_code(uint32_t area, uint32_t contrast)
 /* A difference keeps its sign, around code 128. */
 IKRT_INLINE uint32_t ikrt_difference_code(uint32_t area, uint32_t minus, uint32_t contrast)
 {
-    const uint32_t distance = (area < minus) ? (minus - area) : (area - minus);
+    const int32_t difference = (int32_t)area - (int32_t)minus;
+    const uint32_t distance = ikrt_magnitude(difference);
     const uint32_t ratio = (distance << 7U) / (distance + contrast);
-    return (area < minus) ? (127U - ratio) : (128U + ratio);
+    const uint32_t below = 127U - ratio;
+    const uint32_t above = 128U + ratio;
+    return (difference < 0) ? below : above;
 }
 
 #ifdef IKRT_DSP

@@ -99,13 +99,13 @@ IKRT_INLINE ikrt_v ikrt_times_factor(ikrt_v sums, uint32_t factor)
     return ikrt_v_shift_right_u32(product, (int32_t)IKRT_FACTOR_BITS);
 }
 
-/* The high nibble of ikrt_feature_code for a vector of windows. The last three are constants. */
-IKRT_INLINE ikrt_v ikrt_feature_bins(const ikrt_feature *feature, uint32_t window, uint32_t step,
-                                     bool has_norm, bool has_minus)
+/* ikrt_feature_code for a vector of windows. */
+IKRT_INLINE ikrt_v ikrt_feature_codes(const ikrt_feature *feature, uint32_t window, uint32_t step,
+                                      bool has_norm, bool has_minus)
 {
     const ikrt_v area = ikrt_rectangle_sums(&feature->area, window, step);
     ikrt_v contrast = ikrt_v_splat_i32((int32_t)feature->floor);
-    ikrt_v bins;
+    ikrt_v codes;
     if (has_norm) {
         const ikrt_v norm = ikrt_rectangle_sums(&feature->norm, window, step);
         contrast = ikrt_v_add_i32(contrast, ikrt_times_factor(norm, feature->gain));
@@ -115,78 +115,81 @@ IKRT_INLINE ikrt_v ikrt_feature_bins(const ikrt_feature *feature, uint32_t windo
         const ikrt_v difference = ikrt_v_sub_i32(area, ikrt_times_factor(minus, feature->weight));
         const ikrt_v sign = ikrt_v_shift_right_i32(difference, 31);
         const ikrt_v distance = ikrt_v_sub_i32(ikrt_v_xor(difference, sign), sign);
-        const ikrt_v ratio = ikrt_v_divide_i32(ikrt_v_shift_left_i32(distance, 3),
+        const ikrt_v ratio = ikrt_v_divide_i32(ikrt_v_shift_left_i32(distance, 7),
                                                ikrt_v_add_i32(distance, contrast));
-        bins = ikrt_v_add_i32(ikrt_v_xor(ratio, sign), ikrt_v_splat_i32(8));
+        codes = ikrt_v_add_i32(ikrt_v_xor(ratio, sign), ikrt_v_splat_i32(128));
     } else {
-        bins = ikrt_v_divide_i32(ikrt_v_shift_left_i32(area, 4), ikrt_v_add_i32(area, contrast));
+        codes = ikrt_v_divide_i32(ikrt_v_shift_left_i32(area, 8), ikrt_v_add_i32(area, contrast));
     }
-    return bins;
+    return codes;
 }
 
-IKRT_INLINE void ikrt_add_groups(const ikrt_feature *feature, const uint8_t *table,
+/* A code's high nibble goes to its lane's top byte, so that the entry comes out signed. */
+IKRT_INLINE ikrt_v ikrt_entries(const uint8_t *table, ikrt_v codes)
+{
+    const ikrt_v index = ikrt_v_shift_left_i32(ikrt_v_shift_right_u32(codes, 4), 24);
+    return ikrt_v_shift_right_i32(ikrt_v_lookup_u8(ikrt_v_load_table(table), index), 24);
+}
+
+IKRT_INLINE void ikrt_add_groups(const ikrt_feature *feature, const uint8_t *table, bool linear,
                                  ikrt_batch *batch, uint32_t step, bool has_norm, bool has_minus)
 {
-    const ikrt_v entries = ikrt_v_load_table(table);
     const uint32_t groups = batch->groups;
     const uint32_t first = batch->first;
     for (uint32_t group = 0U; group < groups; group++) {
         const uint32_t window = batch->starts[group];
-        const ikrt_v bins = ikrt_feature_bins(feature, first + window, step, has_norm, has_minus);
-        /* Each bin's number goes to its lane's top byte, so that the entry comes out signed. */
-        const ikrt_v found = ikrt_v_lookup_u8(entries, ikrt_v_shift_left_i32(bins, 24));
+        const ikrt_v codes = ikrt_feature_codes(feature, first + window, step, has_norm, has_minus);
         int32_t *sums = &batch->sums[window];
-        ikrt_v_store(sums, ikrt_v_add_i32(ikrt_v_load(sums), ikrt_v_shift_right_i32(found, 24)));
-    }
-}
-
-/* The usual kinds of feature each get a loop without branches. */
-IKRT_INLINE void ikrt_add_const16(const ikrt_planes *planes, uint32_t index, const uint8_t *table,
-                                  ikrt_batch *batch)
-{
-    ikrt_feature feature;
-    ikrt_locate(planes, index, &feature);
-    const bool has_norm = feature.norm.width != 0U;
-    const bool has_minus = feature.minus.width != 0U;
-    if (has_norm && has_minus) {
-        ikrt_add_groups(&feature, table, batch, 2U, true, true);
-    } else if (has_norm) {
-        ikrt_add_groups(&feature, table, batch, 2U, true, false);
-    } else {
-        ikrt_add_groups(&feature, table, batch, feature.step, false, has_minus);
-    }
-}
-#else
-static void ikrt_add_const16(const ikrt_planes *planes, uint32_t index, const uint8_t *table,
-                             ikrt_batch *batch)
-{
-    const uint32_t groups = batch->groups;
-    const uint32_t first = batch->first;
-    ikrt_feature feature;
-    ikrt_locate(planes, index, &feature);
-    for (uint32_t group = 0U; group < groups; group++) {
-        const uint32_t window = batch->starts[group];
-        batch->sums[window] +=
-            ikrt_const16_term(table, ikrt_feature_code(&feature, first + window));
+        ikrt_v terms = ikrt_entries(table, codes);
+        if (linear) {
+            const ikrt_v rise = ikrt_v_sub_i32(ikrt_entries(&table[1], codes), terms);
+            const ikrt_v along = ikrt_v_and(codes, ikrt_v_splat_i32(15));
+            terms = ikrt_v_add_i32(ikrt_v_shift_left_i32(terms, 4), ikrt_v_dot_i16(along, rise));
+        }
+        ikrt_v_store(sums, ikrt_v_add_i32(ikrt_v_load(sums), terms));
     }
 }
 #endif
 
-/* Few windows get this far, so the larger layouts have no vector kernel. */
-static void ikrt_add_interpolated(const ikrt_planes *planes, const ikrt_model *model,
-                                  uint32_t index, const uint8_t *table, ikrt_batch *batch)
+/* Adds one feature's term to every live window. `layout` is a constant. */
+IKRT_INLINE void ikrt_add_terms(const ikrt_planes *planes, uint32_t index, const uint8_t *table,
+                                uint32_t layout, uint32_t segment_bits, ikrt_batch *batch)
 {
+    const uint32_t first = batch->first;
+    uint32_t singly = batch->groups * IKRT_GROUP; /* windows that no vector kernel has taken */
     ikrt_feature feature;
     ikrt_locate(planes, index, &feature);
-    for (uint32_t i = 0U; i < (batch->groups * IKRT_GROUP); i++) {
+#ifdef IKRT_IMAGE_VECTORS
+    if (layout != IKRT_WIDE) { /* the usual kinds of feature each get a loop without branches */
+        const bool linear = layout == IKRT_LINEAR16;
+        const bool has_minus = feature.minus.width != 0U;
+        if (feature.norm.width == 0U) {
+            ikrt_add_groups(&feature, table, linear, batch, feature.step, false, has_minus);
+        } else if (has_minus) {
+            ikrt_add_groups(&feature, table, linear, batch, 2U, true, true);
+        } else {
+            ikrt_add_groups(&feature, table, linear, batch, 2U, true, false);
+        }
+        singly = 0U;
+    }
+#endif
+    for (uint32_t i = 0U; i < singly; i++) {
         const uint32_t window = batch->starts[i / IKRT_GROUP] + (i % IKRT_GROUP);
-        if (batch->live[window]) {
-            const uint32_t code = ikrt_feature_code(&feature, batch->first + window);
-            batch->sums[window] += (model->layout == IKRT_LINEAR16)
-                                       ? ikrt_linear16_term(table, code)
-                                       : ikrt_wide_term(table, code << 8U, model->segment_bits);
+        const uint32_t code = ikrt_feature_code(&feature, first + window);
+        if (layout == IKRT_CONST16) {
+            batch->sums[window] += ikrt_const16_term(table, code);
+        } else if (layout == IKRT_LINEAR16) {
+            batch->sums[window] += ikrt_linear16_term(table, code);
+        } else {
+            batch->sums[window] += ikrt_wide_term(table, code << 8U, segment_bits);
         }
     }
+}
+
+static void ikrt_add_const16(const ikrt_planes *planes, uint32_t index, const uint8_t *table,
+                             ikrt_batch *batch)
+{
+    ikrt_add_terms(planes, index, table, IKRT_CONST16, 4U, batch);
 }
 
 /* Ends a gate: windows at or below its threshold drop out, and the rest start again from 0. */
@@ -229,8 +232,10 @@ static void ikrt_score_batch(const ikrt_planes *planes, const ikrt_model *model,
         const uint8_t *table = &model->tables[i * table_bytes];
         if (model->layout == IKRT_CONST16) {
             ikrt_add_const16(planes, i, table, batch);
+        } else if (model->layout == IKRT_LINEAR16) {
+            ikrt_add_terms(planes, i, table, IKRT_LINEAR16, 4U, batch);
         } else {
-            ikrt_add_interpolated(planes, model, i, table, batch);
+            ikrt_add_terms(planes, i, table, IKRT_WIDE, model->segment_bits, batch);
         }
     }
 }
