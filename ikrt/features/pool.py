@@ -31,7 +31,7 @@ def crop_pool(width: int, height: int) -> Descriptor:
     """For a classifier of crops, which treats a crop as the whole image."""
     _check_size(width, height)
     cell = _cell_for(width, height, 72)
-    return _pool(_grid(width, height, cell, border=0, line_step=2), CROP_RECIPES)
+    return _pool(_grid(width, height, cell, border=0, line_step=1), CROP_RECIPES)
 
 
 def window_pool(width: int, height: int) -> Descriptor:
