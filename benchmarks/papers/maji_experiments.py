@@ -25,12 +25,12 @@ from ikrt.datasets.types import Crops, Windows
 from ikrt.errors import InputError
 from ikrt.features.edge_energy import EdgeEnergy
 from ikrt.features.spatial_pyramid import SpatialPyramid
-from ikrt.learn.classifier import winners
 from ikrt.metrics import plots
 from ikrt.metrics.classification import Roc, accuracy, roc_curve
 from ikrt.metrics.per_window import Det, frame_top
 from ikrt.parallel import imap
 from ikrt.progress import track
+from ikrt.tables.float_model import winners
 from ikrt.workflow.ground_truth import centre_window
 
 WINDOW = (64, 128)

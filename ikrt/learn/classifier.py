@@ -4,7 +4,6 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -14,7 +13,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ikrt.errors import InputError
-from ikrt.tables.curves import NATIVE_TYPES
+from ikrt.tables.curves import NATIVE_TYPES, check_numeric
+from ikrt.tables.float_model import winners
 
 MAX_CLASSES = 4096  # what a blob holds
 MAX_SPARSE_VALUES = 1 << 32  # training makes a byte of every value, the zeros too
@@ -24,21 +24,6 @@ def check_positive(**parameters: Any) -> None:
     for name, value in parameters.items():
         if not (isinstance(value, Real) and 0 < float(value) < np.inf):
             raise InputError(f"{name} must be a number above 0, not {value!r}")
-
-
-def _check_numeric(X: Any) -> None:
-    """scikit-learn would refuse a DataFrame's text or dates too, but not say which column."""
-    if isinstance(X, pd.DataFrame):
-        for name, column in X.select_dtypes(exclude=["number", "bool"]).items():
-            try:
-                np.asarray(column, object).astype(np.float64)
-            except (ValueError, TypeError) as error:
-                raise InputError(f"column {name!r} is not numeric: {error}") from error
-
-
-def winners(margins: NDArray[np.float64]) -> NDArray[np.intp]:
-    """The index of each row's class."""
-    return (margins > 0).astype(np.intp) if margins.ndim == 1 else margins.argmax(axis=1)
 
 
 class MarginClassifier(ClassifierMixin, BaseEstimator):
@@ -72,7 +57,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
                 f"{X.shape[0]:,} x {X.shape[-1]:,} is too large: training takes a byte for every "
                 f"value of a sparse matrix, zeros included, and at most {MAX_SPARSE_VALUES:,}"
             )
-        _check_numeric(X)
+        check_numeric(X)
         try:
             X, y = validate_data(self, X, y, accept_sparse="csr", ensure_all_finite=False)
             check_classification_targets(y)
@@ -125,7 +110,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         ):
             return X
         check_is_fitted(self)
-        _check_numeric(X)
+        check_numeric(X)
         try:
             return validate_data(self, X, reset=False, accept_sparse="csr", ensure_all_finite=False)
         except ValueError as error:

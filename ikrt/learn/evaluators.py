@@ -9,11 +9,11 @@ import numpy as np
 from scipy.linalg import solveh_banded
 
 from ikrt.errors import InputError
-from ikrt.learn.classifier import winners
 from ikrt.learn.exact_solver import SupportVectorSum
 from ikrt.learn.kernels import Values
 from ikrt.tables.curves import CurveSum
 from ikrt.tables.encoder import Encoder
+from ikrt.tables.float_model import winners
 
 DEFAULT_BINS = {"linear": 30, "constant": 100}  # what the paper found to be enough
 MAX_TABLE_ENTRIES = 1 << 26

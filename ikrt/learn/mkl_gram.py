@@ -13,10 +13,9 @@ from numpy.typing import NDArray
 
 from ikrt.errors import InputError
 from ikrt.learn import _mkl
+from ikrt.learn.kernels import Values
 from ikrt.learn.table_solver import SHARES
 from ikrt.progress import track
-
-Values = NDArray[np.float64]
 
 MAX_GRAM_BYTES = 8 << 30
 STRIP_ROWS = 64

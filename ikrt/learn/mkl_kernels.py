@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ikrt.errors import InputError
+from ikrt.learn.kernels import Values
 from ikrt.progress import track
 from ikrt.tables.curves import Names, check_values, row_blocks
-
-Values = NDArray[np.float64]
 
 MAX_DEGREE = 10
 _PAIRS_TOGETHER = 1 << 16  # so that NumPy's temporaries stay in the cache

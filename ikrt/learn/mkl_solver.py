@@ -17,9 +17,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from ikrt.learn.kernels import Values
 from ikrt.progress import track
-
-Values = NDArray[np.float64]
 
 _TINY = np.finfo(np.float64).tiny
 _SHIFT_FACTORS = np.geomspace(1 / 16, 16, 25)  # the changes of the shift that a round tries

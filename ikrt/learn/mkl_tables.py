@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from ikrt.learn import _mkl
+from ikrt.learn.kernels import Values
 from ikrt.learn.table_solver import SHARES, knot_masses, solve_tables
 from ikrt.progress import track
 from ikrt.tables.encoder import U_RANGE
 
-Values = NDArray[np.float64]
 Codes = NDArray[np.uint8]
 
 EPOCHS_PER_ROUND = 4  # the weights are about to move, so more would mostly be wasted

@@ -69,6 +69,16 @@ def column_ends(X: Any, used: NDArray[np.bool_]) -> tuple[np.ndarray, np.ndarray
     return lowest, highest
 
 
+def check_numeric(X: Any) -> None:
+    """Name a DataFrame's column of text or dates, which NumPy and scikit-learn don't."""
+    if hasattr(X, "select_dtypes"):
+        for name, column in X.select_dtypes(exclude=["number", "bool"]).items():
+            try:
+                np.asarray(column, object).astype(np.float64)
+            except (ValueError, TypeError) as error:
+                raise InputError(f"column {name!r} is not numeric: {error}") from error
+
+
 def check_values(
     X: Any, non_negative: bool = False, names: Names = None, columns: np.ndarray | None = None
 ) -> None:

@@ -11,6 +11,11 @@ from ikrt.tables.curves import CurveSum, Names, squeeze
 from ikrt.tables.encoder import U_RANGE, Encoder
 
 
+def winners(margins: NDArray[np.float64]) -> NDArray[np.intp]:
+    """The index of each row's class, for margins as `decision_function` gives them."""
+    return (margins > 0).astype(np.intp) if margins.ndim == 1 else margins.argmax(axis=1)
+
+
 @dataclass(frozen=True)
 class FloatModel:
     """What a solver learns and `quantize` rounds. Two classes share one output."""

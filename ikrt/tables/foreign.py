@@ -5,6 +5,7 @@ from its coefficients are used only if they add up to its own decision function.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -20,9 +21,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from ikrt.errors import InputError
 from ikrt.progress import track
-from ikrt.tables.curves import as_rows, check_values, dense
-from ikrt.tables.float_model import FloatModel
-from ikrt.tables.tabulate import Terms, Values, column_quantiles, tabulate
+from ikrt.tables.curves import as_rows, check_numeric, check_values, dense, squeeze
+from ikrt.tables.float_model import FloatModel, winners
+from ikrt.tables.tabulate import ROUNDING, Terms, Values, column_quantiles, tabulate
 
 CHECKED_ROWS = 64
 TOLERANCE = 1e-5  # of the largest margin; float32 coefficients round at about 1e-7
@@ -42,6 +43,7 @@ def float_model_of(estimator: Any, X: Any) -> FloatModel:
     _refuse_by_kind(steps[-1])
 
     names = getattr(estimator, "feature_names_in_", None)
+    check_numeric(X)
     X = as_rows(X, getattr(estimator, "n_features_in_", np.shape(X)[-1]))
     if not X.shape[0]:
         raise InputError("quantize needs some rows, to see each column's range")
@@ -95,7 +97,20 @@ def float_model_of(estimator: Any, X: Any) -> FloatModel:
             f"{name} has curves that tables can't follow (margins differ by {lost:.2g}): "
             "look for categories, or for an offset too large for float32"
         )
-    return model
+    return _without_flat_curves(model)
+
+
+def _without_flat_curves(model: FloatModel) -> FloatModel:
+    """A column that the estimator ignores, as after feature selection, needs no table."""
+    spans = np.ptp(model.curves, axis=2).max(axis=0)
+    kept = np.flatnonzero((spans >= ROUNDING * spans.max()) | model.open_ends.any(axis=1))
+    return replace(
+        model,
+        columns=model.columns[kept],
+        encoder=model.encoder.take(kept),
+        curves=model.curves[:, kept],  # each is centred, so the bias stays
+        open_ends=model.open_ends[kept],
+    )
 
 
 def _unwrap(estimator: Any) -> Any:
@@ -165,11 +180,10 @@ def _check_additive(margins: Margins, rows: Values, expected: Values, name: str)
 
 
 def _check_decisions(estimator: Any, rows: Any, margins: Values, name: str) -> None:
-    winners = margins.argmax(axis=1) if margins.shape[1] > 1 else (margins[:, 0] > 0).astype(int)
     clear = np.abs(margins).max(axis=1) > 0
     predicted = np.asarray(estimator.predict(rows))
-    classes = np.asarray(estimator.classes_)
-    if predicted.ndim != 1 or np.any((predicted != classes[winners]) & clear):
+    favoured = np.asarray(estimator.classes_)[winners(squeeze(margins))]
+    if predicted.ndim != 1 or np.any((predicted != favoured) & clear):
         raise InputError(f"{name} doesn't predict the class that its decision_function favours")
 
 

@@ -13,7 +13,7 @@ from ikrt.features.descriptor import Descriptor
 from ikrt.features.scanner import Scanner
 from ikrt.tables.encoder import SEGMENTS
 from ikrt.tables.fixed_model import Layout
-from ikrt.tables.float_model import FloatModel
+from ikrt.tables.float_model import FloatModel, winners
 from ikrt.tables.model import Model
 from ikrt.tables.model_inputs import as_rows, used_columns
 from ikrt.tables.rounding import CodeCounts, blank_model, round_model
@@ -53,6 +53,11 @@ def quantize(estimator: Any, X: Any, layout: Layout | None = None) -> Model:
     measured against the estimator's own scores and kept in ``provenance["quantization"]``.
     """
     _check_layout(layout)
+    names = getattr(estimator, "feature_names_in_", None)
+    if names is not None and hasattr(X, "columns"):
+        if missing := [name for name in names if name not in X.columns]:
+            raise InputError(f"the input has no column named {missing[0]!r}")
+        X = X[list(names)]
     if hasattr(estimator, "float_model"):
         float_model = estimator.float_model()
     else:
@@ -64,7 +69,7 @@ def quantize(estimator: Any, X: Any, layout: Layout | None = None) -> Model:
         X,
         layout=layout,
         classes=estimator.classes_,
-        feature_names=getattr(estimator, "feature_names_in_", None),
+        feature_names=names,
         reference=estimator.decision_function(X),
     )
 
@@ -95,7 +100,7 @@ def quantize_float(
     if reference is None:
         reference = Model(blank, float_model, None, names).float_decision_function(X)
     reference = np.asarray(reference, np.float64)
-    sample = used_columns(rows[_sample(_decisions(reference), len(blank.columns))], blank)
+    sample = used_columns(rows[_sample(winners(reference), len(blank.columns))], blank)
     data = CodeCounts.of(float_model, sample)
 
     tolerance = TABLE_TOLERANCE if descriptor is None else IMAGE_TOLERANCE
@@ -122,8 +127,8 @@ def quantize_float(
 
 def measure_loss(margins: NDArray[np.float64], reference: NDArray[np.float64]) -> Loss:
     """Compare scores, (n,) or (n, classes), with those that they should equal."""
-    wanted = _decisions(reference)
-    flipped = _decisions(margins) != wanted
+    wanted = winners(reference)
+    flipped = winners(margins) != wanted
     by_class = np.bincount(wanted, flipped) / np.maximum(np.bincount(wanted), 1)
     error = np.sqrt(np.mean(np.square(margins - reference)))
     # Scores that are all the same have no spread to speak of, but for rounding.
@@ -145,10 +150,6 @@ def _candidates(layout: Layout | None, segments: int) -> Iterator[tuple[Layout, 
     yield "linear16", SEGMENTS
     for bits in range(SEGMENTS.bit_length() - 1, segments.bit_length()):
         yield "wide", 1 << bits
-
-
-def _decisions(margins: NDArray[np.float64]) -> NDArray[np.intp]:
-    return margins.argmax(axis=1) if margins.ndim == 2 else (margins > 0).astype(np.intp)
 
 
 def _sample(decisions: NDArray[np.intp], features: int) -> NDArray[np.intp]:

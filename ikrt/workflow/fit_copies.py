@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from ikrt.features.augmentation import CHANGES, augment
 from ikrt.features.descriptor import GREY, Descriptor
 from ikrt.features.pool import crop_pool
-from ikrt.learn.classifier import winners
 from ikrt.learn.table_solver import TableSolution
 from ikrt.parallel import imap
 from ikrt.progress import track
 from ikrt.tables.curves import squeeze
+from ikrt.tables.float_model import winners
 from ikrt.workflow.fit_samples import Samples, Values
 
 Pixels = NDArray[np.uint8]

@@ -18,6 +18,7 @@ from ikrt.firmware_sim.firmware import LABEL, Firmware, build, natural_type, raw
 from ikrt.firmware_sim.replay import Batch, Tally, replay
 from ikrt.firmware_sim.report import Report
 from ikrt.parallel import imap
+from ikrt.tables.float_model import winners
 from ikrt.tables.model import Model, load
 from ikrt.workflow.samples import crop_size, load_samples, row_batches, true_classes
 
@@ -133,9 +134,8 @@ def _replay_part(firmware: Firmware, part: Any) -> _Replayed:
     if model.float_model is None:
         return _Replayed(batch)
     margins = model.float_decision_function(inputs)
-    if margins.ndim == 1:
-        return _Replayed(batch, (margins > 0).astype(np.intp), np.abs(margins))
-    return _Replayed(batch, margins.argmax(axis=1), np.ptp(np.sort(margins)[:, -2:], axis=1))
+    leads = np.abs(margins) if margins.ndim == 1 else np.ptp(np.sort(margins)[:, -2:], axis=1)
+    return _Replayed(batch, winners(margins), leads)
 
 
 def _sample_name(samples: Table | Crops, start: int, index: int) -> str:

@@ -26,6 +26,7 @@ import ikrt
 from ikrt import AdditiveSVC, InputError
 from ikrt.tables.encoder import Kind
 from ikrt.tables.foreign import float_model_of
+from ikrt.tables.quantize import quantize
 from tests.learn.problems import bumps
 
 X, Y = bumps()
@@ -143,6 +144,14 @@ def test_named_columns_that_are_dropped_and_reordered():
     )
     estimator = make_pipeline(columns, LogisticRegression()).fit(table, X[:, 0] > X[:, 1])
     assert_same_margins(float_model_of(estimator, table), estimator, table)
+
+    model = quantize(estimator, table.assign(label="x").iloc[:, ::-1])
+    assert model.to_bytes() == quantize(estimator, table).to_bytes()
+    assert model.fixed.columns.tolist() == [0, 1]
+    with pytest.raises(InputError, match="no column named 'slip'"):
+        quantize(estimator, table.drop(columns="slip"))
+    with pytest.raises(InputError, match="'unused' is not numeric"):
+        quantize(estimator, table.assign(unused="text"))
 
 
 @pytest.mark.parametrize("unknown", ["error", "ignore"])
