@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ikrt.atomic import write_file
-from ikrt.cli.arguments import count
+from ikrt.cli.arguments import SEARCH_OPTIONS, add_search_arguments
 from ikrt.cli.output import check_outputs, show
 
 if TYPE_CHECKING:
@@ -22,11 +22,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("images", nargs="+", type=Path, metavar="IMAGE", help="images, folders, or a COCO file")
     add("--model", type=Path, help="a detector (default: the pedestrian detector that ships)")
-    add("--min-height", type=count, metavar="PIXELS", help="the smallest object to look for")
-    add("--max-height", type=count, metavar="PIXELS", help="the largest")
-    add("--threshold", type=float, metavar="MARGIN", help="lower finds more (default: the model's)")
     add("--draw", type=Path, metavar="DIR", help="write each image with its boxes, as PNG")
     add("--coco", type=Path, metavar="FILE", help="write the boxes as COCO results")
+    add_search_arguments(parser)
 
 
 def run(args: Namespace) -> int:
@@ -40,7 +38,7 @@ def run(args: Namespace) -> int:
     images = find_images(args.images) if coco is None else [frame.path for frame in coco.frames]
     drawings = [] if args.draw is None else _drawing_names(images, args.draw)
     check_outputs([*drawings, args.coco], [*images, *args.images, args.model])
-    search = {name: getattr(args, name) for name in ("min_height", "max_height", "threshold")}
+    search = {name: getattr(args, name) for name in SEARCH_OPTIONS}
     found = detect_in_files(model, images, drawings, **search)
     if args.coco is not None:
         from ikrt.datasets.coco import coco_results

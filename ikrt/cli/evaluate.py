@@ -7,7 +7,7 @@ subfolders pos and neg, or per image on annotated frames.
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ikrt.cli.arguments import DATA_HELP, count
+from ikrt.cli.arguments import DATA_HELP, LABEL_HELP, count
 from ikrt.cli.output import check_outputs, show
 
 
@@ -15,7 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("model", type=Path, metavar="MODEL", help="an .ikrt file or a blob")
     add("data", nargs="+", type=Path, metavar="DATA", help=DATA_HELP)
-    add("--label", metavar="NAME", help="a table's label column, or the annotated class to detect")
+    add("--label", metavar="NAME", help=LABEL_HELP)
     add("--min-height", type=count, metavar="PIXELS", help="the shortest object that counts")
     add("--plots", type=Path, metavar="DIR", help="write curves, and a sheet of the worst errors")
 

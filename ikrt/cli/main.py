@@ -1,6 +1,7 @@
 """The `ikrt` command. It imports little, so that help and small jobs start at once."""
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -11,6 +12,7 @@ from typing import Any, NoReturn
 
 from ikrt import __version__
 from ikrt.cli.arguments import count
+from ikrt.cli.interrupt import exit_if_stuck
 from ikrt.errors import BudgetError, InputError, MissingExtraError
 
 COMMANDS = ("demo", "train", "evaluate", "detect", "export", "simulate", "inspect")
@@ -32,10 +34,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        status = _run(_parser().parse_args(argv))
+        with exit_if_stuck(_interrupted):
+            status = _run(_parser().parse_args(argv))
         sys.stdout.flush()
     except KeyboardInterrupt:
-        return _fail("interrupted", INTERRUPTED)
+        return _interrupted()
     except BrokenPipeError:
         # Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -48,6 +51,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else error, BAD_INPUT)
     except MemoryError:
         return _fail("out of memory: try less data, or fewer --jobs", BAD_INPUT)
+    finally:
+        if argv is None:  # the process ends next: spare it a slow last collection
+            gc.freeze()
     return status
 
 
@@ -87,6 +93,10 @@ def _run(args: argparse.Namespace) -> int:
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     _say(f"warning: {message}")
+
+
+def _interrupted() -> int:
+    return _fail("interrupted", INTERRUPTED)
 
 
 def _fail(message: object, status: int) -> int:

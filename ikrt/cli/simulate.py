@@ -7,12 +7,11 @@ or a class's recall falls too far below the float model's.
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ikrt.cli.arguments import DATA_HELP, count, rate
+from ikrt.cli.arguments import DATA_HELP, LABEL_HELP, SEARCH_OPTIONS, add_search_arguments, rate
 from ikrt.cli.output import check_outputs, check_suffix, show
 from ikrt.firmware_sim.targets import TARGETS
 
-_OPTIONS = """target flash ram stack instructions tolerance recall_tolerance input_type label
-min_height max_height threshold"""
+_OPTIONS = "target flash ram stack instructions tolerance recall_tolerance input_type label"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -22,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     cores = f"{', '.join(TARGETS)}, or a board's .toml file (default: cortex-m4)"
     add("--target", default="cortex-m4", help=cores)
     add("--report", type=Path, metavar="FILE", help="write one self-contained HTML page")
-    add("--label", help="the table's label column, or the annotated objects to find")
+    add("--label", metavar="NAME", help=LABEL_HELP)
     add("--input-type", choices=("float32", "int32", "uint8"), help="of rows (default: the data's)")
 
     add = parser.add_argument_group("checks").add_argument
@@ -34,10 +33,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--tolerance", type=rate, metavar="RATE", help=f"how far accuracy {drop.format(0.5)}")
     add("--recall-tolerance", type=rate, metavar="RATE", help=f"how far a recall {drop.format(2)}")
 
-    add = parser.add_argument_group("detectors").add_argument
-    add("--min-height", type=count, metavar="PIXELS", help="the smallest object to look for")
-    add("--max-height", type=count, metavar="PIXELS", help="the largest")
-    add("--threshold", type=float, metavar="MARGIN", help="lower finds more (default: the model's)")
+    add_search_arguments(parser)
 
 
 def run(args: Namespace) -> int:
@@ -46,7 +42,7 @@ def run(args: Namespace) -> int:
 
     check_suffix(args.report, (".html", ".htm"))
     check_outputs([args.report], [args.model, args.target, *args.data])
-    options = {name: getattr(args, name) for name in _OPTIONS.split()}
+    options = {name: getattr(args, name) for name in (*_OPTIONS.split(), *SEARCH_OPTIONS)}
     report = simulate(load(args.model), args.data, **options)
     show(report, args)
     if args.report is not None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ikrt.atomic import write_file
-from ikrt.cli.arguments import DATA_HELP, byte_count, count, rate, window
+from ikrt.cli.arguments import DATA_HELP, LABEL_HELP, byte_count, count, rate, window
 from ikrt.cli.output import PLOT_SUFFIXES, check_outputs, check_suffix, show
 from ikrt.errors import InputError
 
@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("data", nargs="+", type=Path, metavar="DATA", help=DATA_HELP)
     add("-o", "--output", type=Path, required=True, metavar="MODEL", help="the .ikrt file to write")
     add("--window", type=window, metavar="WxH", help="a detector's window, or the crops' size")
-    add("--label", metavar="NAME", help="a table's label column, or the annotated class to detect")
+    add("--label", metavar="NAME", help=LABEL_HELP)
     add("--group", metavar="COLUMN", help="validate on whole groups of rows, such as drives")
     add("--kernel", choices=_KERNELS, default=_KERNELS[0], help="default: %(default)s")
     add(

@@ -148,3 +148,19 @@ def test_ctrl_c_ends_training_and_leaves_the_earlier_model_whole(tmp_path):
         _, err = process.communicate(timeout=30)
     assert (process.returncode, err) == (130, "ikrt: interrupted\n")
     assert earlier.read_text() == "the earlier model"
+
+
+@posix
+def test_ctrl_c_ends_a_call_that_never_looks_for_it():
+    code = """if True:
+        import hashlib, os, signal, sys, threading, ikrt.cli.inspect
+        from ikrt.cli.main import main
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        def hours_in_c(args):
+            threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+            hashlib.pbkdf2_hmac("sha512", b"", b"", 2**31 - 1, 1000)
+        ikrt.cli.inspect.run = hours_in_c
+        sys.exit(main(["inspect", "unused"]))
+    """
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stderr) == (130, "ikrt: interrupted\n")
