@@ -84,6 +84,8 @@ def solve_tables(
     if not all(map(len, classes)):
         raise InputError("training needs rows of both classes with a weight above 0")
     mean_cost, ridge = bounds[used].mean(), np.zeros(rows)
+    # A visit moves alpha by a short step, so the costly rows of a rare class need more visits.
+    order = np.repeat(used, np.maximum(bounds[used] // (2 * mean_cost), 1).astype(np.intp))
     if squared:  # the dual of that loss has a ridge in place of the bounds
         ridge[used], bounds[used] = 1 / bounds[used], np.inf
     duals = np.zeros(rows) if alpha is None else np.clip(_vector(alpha, rows), 0, bounds)
@@ -119,7 +121,7 @@ def solve_tables(
         np.atleast_2d(np.einsum("...ck,ck->...c", by_code, SHARES)).astype(np.float32),
         to_centre,
         np.zeros(rows),
-        used.astype(np.int32),
+        order.astype(np.int32),
         duals,
         tables,
         bias,

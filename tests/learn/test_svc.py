@@ -114,6 +114,13 @@ def test_balanced_weights_keep_a_rare_class():
     assert plain < 0.4 < 0.7 < balanced
 
 
+def test_a_heavily_weighted_rare_class_converges_in_few_passes():
+    rare = np.arange(20_000) < 100
+    X = np.random.default_rng(0).standard_t(3, (20_000, 8))
+    X[rare, 0] += 4
+    assert AdditiveSVC(class_weight="balanced").fit(X, rare).n_iter_ < 80
+
+
 @pytest.mark.parametrize("solver", SOLVERS)
 @pytest.mark.parametrize(
     "form",
