@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import operator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -68,6 +69,7 @@ def write_c(
     files[f"{name}.bin"] = model.to_bytes()
     files[f"{name}_sources.txt"] = "".join(f"{source}\n" for source in sources).encode()
     if address is not None:
+        address = operator.index(address)  # NumPy's integers don't suit the manifest
         images = flash_images.flash_images(model.to_bytes(), address)
         files |= {name + suffix: image for suffix, image in images.items()}
 

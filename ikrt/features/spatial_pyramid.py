@@ -50,10 +50,17 @@ class SpatialPyramid(TransformerMixin, BaseEstimator):
             raise InputError(f"levels must be 1 to {MAX_LEVELS}, and the threshold above 0")
         images = (as_image(image, f"image {i}") for i, image in enumerate(track(X, "Describing")))
         columns = SCALES * ORIENTATIONS * (4**self.levels - 1) // 3
-        rows = [np.empty((0, columns), np.float32)]
+        rows, brightest = [np.empty((0, columns), np.float32)], 0.0
         for (height, width), alike in groupby(images, np.shape):
             while batch := list(islice(alike, 1 + _BATCH_PIXELS // (height * width))):
-                rows.append(self._describe(np.array(batch)))
+                pixels = np.array(batch)
+                brightest = max(brightest, float(pixels.max()))
+                rows.append(self._describe(pixels))
+        if 0 < brightest <= 1 <= self.threshold:
+            raise InputError(
+                f"the pixels run from 0 to 1, so no edge reaches threshold={self.threshold:g}: "
+                "multiply them by 255"
+            )
         return np.concatenate(rows)
 
     def _describe(self, images: Floats) -> Floats:

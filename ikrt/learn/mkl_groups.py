@@ -24,6 +24,8 @@ def column_groups(groups: Any, width: int, names: np.ndarray | None) -> dict[Any
             raise InputError("groups is empty")
         places = {} if names is None else {name: place for place, name in enumerate(names)}
         return {label: _columns(label, group, width, places) for label, group in groups.items()}
+    if names is not None and hasattr(groups, "loc") and set(groups.index) == set(names):
+        groups = groups.loc[names]  # a Series of labels by column name
     try:
         shape = np.shape(groups)
     except ValueError:

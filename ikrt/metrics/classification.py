@@ -98,6 +98,8 @@ class Roc:
 def roc_curve(is_positive: ArrayLike, scores: ArrayLike) -> Roc:
     """The ROC curve of scores that should be high where ``is_positive`` is true."""
     scores, positive = as_scores(scores, "scores"), np.asarray(is_positive, bool)
+    if not np.array_equal(positive, is_positive):
+        raise InputError("is_positive must be true or false for each sample: pass labels == label")
     if positive.shape != scores.shape:
         raise InputError(f"there are {positive.size} labels for {scores.size} scores")
     if positive.all() or not positive.any():

@@ -32,7 +32,7 @@ class FixedModel:
     bias: NDArray[np.int32]  # (outputs,)
     scale: float  # score units in one unit of SVM margin; exact as a float32
     threshold: int
-    # These five mean what they do in FloatModel. An image model's inputs are its descriptor's codes.
+    # These five are as in FloatModel. An image model's inputs are its descriptor's codes.
     n_inputs: int
     columns: NDArray[np.int32]
     encoder: Encoder

@@ -152,7 +152,8 @@ def _refuse_by_kind(classifier: Any) -> None:
             raise InputError(
                 f"{name}(kernel='precomputed') never saw the columns: pass the kernel as a function"
             )
-        if classifier.kernel in ("rbf", "poly", "sigmoid"):
+        curved_poly = classifier.kernel == "poly" and classifier.degree > 1
+        if curved_poly or classifier.kernel in ("rbf", "sigmoid"):
             raise _not_additive(f"{name}(kernel={classifier.kernel!r})")
         if len(classifier.classes_) > 2:
             raise InputError(

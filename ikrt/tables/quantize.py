@@ -53,6 +53,13 @@ def quantize(estimator: Any, X: Any, layout: Layout | None = None) -> Model:
     measured against the estimator's own scores and kept in ``provenance["quantization"]``.
     """
     _check_layout(layout)
+    if isinstance(estimator, Model):
+        raise InputError("this model is quantized already: pass the estimator that it came from")
+    if len(getattr(X, "shape", ())) > 2:
+        raise InputError(
+            "quantize takes rows, not images: pass the classifier and the descriptor's rows, or "
+            "use ikrt.train, whose descriptor runs on the board"
+        )
     names = getattr(estimator, "feature_names_in_", None)
     if names is not None and hasattr(X, "columns"):
         if missing := [name for name in names if name not in X.columns]:

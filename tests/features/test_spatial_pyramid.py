@@ -45,3 +45,9 @@ def test_a_row_does_not_depend_on_the_other_images():
 def test_bad_input_is_named(options, image, message):
     with pytest.raises(InputError, match=message):
         SpatialPyramid(**options).transform([np.zeros((9, 9)), image])
+
+
+def test_pixels_from_0_to_1_are_refused_rather_than_found_blank():
+    with pytest.raises(InputError, match="multiply them by 255"):
+        SpatialPyramid().transform([np.tri(32)])
+    assert SpatialPyramid(threshold=0.05).transform([np.tri(32)]).any()

@@ -55,7 +55,7 @@ def test_a_wide_table_gives_up_a_thin_tail_but_no_spike_and_no_rare_class():
     assert np.all(encoder.kinds == Kind.AFFINE)
     tops = encoder.knots[:, -1]
     assert tops[0] == 18 and tops[1] >= np.sort(X[rare, 1])[-2]
-    assert np.median(tops / X.max(axis=0)) < 0.7 and np.mean(X > tops) < 0.02
+    assert np.median(tops / X.max(axis=0)) < 0.7 and np.mean(tops < X) < 0.02
 
 
 def test_whole_numbers_get_whole_knots():

@@ -273,6 +273,8 @@ def test_weights_come_in_the_order_of_the_labels_and_kernels_may_differ_by_group
     assert (mkl.kernel_weights_ > 0.1).tolist() == [True, True, False, False]
 
     frame = pd.DataFrame(X, columns=list("stuvwxyz"))
+    by_name = pd.Series(list("zzbbyyaa"), frame.columns)[::-1]
+    assert MKLClassifier(by_name).fit(frame, y).groups_["b"].tolist() == [2, 3]
     groups = {"noise": ["s", "t"], "sine": ["u", 3], "vee": "y"}
     kernels = {"vee": ["linear", "intersection"], "sine": Gaussian(60), "noise": "polynomial"}
     mkl = MKLClassifier(groups, kernels).fit(frame, y)

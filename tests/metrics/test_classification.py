@@ -68,3 +68,9 @@ def test_recall_at_a_false_alarm_rate():
 def test_bad_input_is_named(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("labels", [[0, 1, 2], [-1, 1, 1], ["", "a", "a"]])
+def test_labels_are_not_taken_for_truth_values(labels):
+    with pytest.raises(InputError, match="true or false"):
+        roc_curve(labels, [0.1, 0.2, 0.3])

@@ -137,8 +137,11 @@ def test_bad_arguments_are_named(table):
         quantize(AdditiveSVC(), X)
     with pytest.raises(InputError, match="'int8'"):
         quantize(svm, X, "int8")
+    with pytest.raises(InputError, match="quantized already"):
+        quantize(quantize(svm, X), X)
     for rows, message in [
         (X[:0], "needs rows"),
+        (X.reshape(-1, 3, 4), "not images"),
         (X[:, 1:], "12 features"),
         (np.where(np.arange(12) == 4, np.nan, X), "column 4"),
     ]:
