@@ -28,7 +28,6 @@ MOST_CROWDING = (0.33, 0.75)
 MOST_BYTE_CROWDING = (0.33, 0.95)
 # Quantiles that crowd towards the ends, where rare faults are.
 LEVELS = (1 - np.cos(np.linspace(0, np.pi, SEGMENTS + 1))) / 2
-TAIL = 0.02  # of one class: what a skewed column of a wide table may put in its top code
 
 
 def fit_encoder(
@@ -68,12 +67,7 @@ def fit_encoder(
         gaps = np.abs(sample - np.roll(sample, 1, axis=0))
         if X.dtype == np.uint8:
             byte_crowding[group] = _crowding(gaps, U_RANGE / SEGMENTS)
-        crowding = _crowding(gaps, (high - low) / SEGMENTS)
-        if width >= NARROW_AND_WIDE[1] and X.dtype != np.uint8:
-            skewed = start + np.flatnonzero((crowding > MOST_CROWDING[0]) & (crowding <= limit))
-            top = _below_smooth_tail(sample[:, skewed - start], highest[skewed], y, weights)
-            knots[skewed] = np.linspace(lowest[skewed], top, SEGMENTS + 1, axis=1)
-        for column in np.flatnonzero(crowding > limit):
+        for column in np.flatnonzero(_crowding(gaps, (high - low) / SEGMENTS) > limit):
             kinds[start + column] = Kind.KNOTS
             knots[start + column] = _quantile_knots(sample[:, column], low[column], high[column])
 
@@ -126,20 +120,6 @@ def _crowding(gaps: NDArray[np.float32], width: np.ndarray | float) -> NDArray[n
     different = np.count_nonzero(gaps, axis=0)
     apart = np.count_nonzero(gaps >= np.maximum(width, np.finfo(np.float32).tiny), axis=0)
     return np.where(different > 0, 1 - apart / np.maximum(different, 1), 0)
-
-
-def _below_smooth_tail(
-    sample: np.ndarray, highest: np.ndarray, y: ArrayLike, weights: NDArray[np.float64]
-) -> NDArray[np.float32]:
-    """Where to end each column's line, so that a long thin tail doesn't take most of the codes.
-
-    A value further out than the tail's own decay explains may be a fault, and stays in range.
-    """
-    share = TAIL / len(np.unique(y))
-    places = np.rint((1 - share * np.array([10, 1])) * (len(sample) - 1)).astype(np.intp)
-    shoulder, top = np.sort(sample, axis=0)[places]
-    decades = np.log10(1 + share * np.count_nonzero(weights))
-    return np.where(highest - top <= (top - shoulder) * (1.5 * decades + 0.5), top, highest)
 
 
 def _only_ends(

@@ -47,17 +47,6 @@ def test_a_rare_class_gets_its_share_of_the_knots():
     assert np.ptp(fit_encoder(X, rare).transform(X[rare])) > 80
 
 
-def test_a_wide_table_gives_up_a_thin_tail_but_no_spike_and_no_rare_class():
-    X = np.random.default_rng(0).exponential(size=(ROWS, 256))
-    rare = np.arange(ROWS) < 25
-    X[-1, 0], X[rare, 1] = 18, 7 + NORMAL[rare]
-    encoder = fit_encoder(X, rare)
-    assert np.all(encoder.kinds == Kind.AFFINE)
-    tops = encoder.knots[:, -1]
-    assert tops[0] == 18 and tops[1] >= np.sort(X[rare, 1])[-2]
-    assert np.median(tops / X.max(axis=0)) < 0.7 and np.mean(tops < X) < 0.02
-
-
 def test_whole_numbers_get_whole_knots():
     X = np.column_stack([np.rint(np.exp(2 * NORMAL)), np.rint(NORMAL), NORMAL > 0])
     assert np.all(fit_encoder(X, LABELS).knots % 1 == 0)
