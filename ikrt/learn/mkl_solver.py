@@ -128,7 +128,7 @@ def relax(kernels: KernelSet, solution: MKLSolution, signs: Values, costs: Value
     for _ in track(range(_RELAXING_ROUNDS), "training"):
         margins, norms = kernels.train(weights, signs, costs, alpha, _RELAXED_GAP)
         bias, hinge = _least_hinge(margins, signs, costs)
-        penalty = weights @ norms / 2
+        penalty = float(weights @ norms) / 2
         if penalty + hinge < least:
             least = penalty + hinge
             solution = replace(solution, coefficients=alpha * signs, bias=bias)
