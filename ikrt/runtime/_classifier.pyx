@@ -35,7 +35,7 @@ cdef extern from "ikrt_tables.c" nogil:
 
 
 cdef enum:
-    CHUNK = 128  # features whose codes are held at once
+    CHUNK = 128 - 2 * THIRD  # features whose codes are held at once: 64 with AVX-512
     GROUP = 16  # features whose raw values are held at once
     FEW_ROWS = 3  # up to here, the board's loop beats a tile that is mostly empty
 
@@ -196,20 +196,21 @@ cdef void run_tiles(
     for tile in range((source.rows + LANES - 1) // LANES):
         row = tile * LANES
         select_rows(source, row, &rows)
-        if job == ENCODE:
-            select_rows(out, row, &out_rows)
+        select_rows(out, row, &out_rows)
         # One pass even without features, for the bias.
         for chunk in range(max((model.n_features + CHUNK - 1) // CHUNK, 1)):
             feature = chunk * CHUNK
             count = <int>min(model.n_features - feature, <Py_ssize_t>CHUNK)
             if are_codes:
                 read_codes(type, &rows, &columns[feature], count, codes)
+            elif rows.count == 1:
+                encode_chunk(type, model, source, &rows, columns, feature, count, 1, codes, seen)
             else:
-                encode_chunk(type, model, source.type, &rows, columns, feature, count, codes, seen)
+                encode_chunk(type, model, source, &rows, columns, feature, count, 4, codes, seen)
             if job != ENCODE and code_t is uint16_t and model.pairs.shape[0] < model.n_outputs:
-                score_chunk_by_row(model, feature, count, codes, out, row, rows.count)
+                score_chunk_by_row(model, feature, count, codes, &out_rows)
             elif job != ENCODE:
-                score_chunk(model, feature, count, codes, out, row, rows.count)
+                score_chunk(model, feature, count, codes, &out_rows)
             elif code_t is uint8_t:
                 write_bytes(&out_rows, feature, count, codes)
             else:
@@ -238,73 +239,82 @@ cdef void score_on_board(Kernels model, const Matrix *codes, const Matrix *out) 
 cdef inline void read_codes(
     code_t *_, const Rows *rows, const int32_t *columns, int count, Vector *codes
 ) noexcept nogil:
-    if code_t is uint8_t:
-        read_bytes(rows, columns, count, codes)
-    else:
-        read_numbers(<uint16_t *>NULL, rows, columns, count, codes)
+    cdef int start, size, i
+    for start in range(0, count, 16):
+        size = min(count - start, 16)
+        for i in range(start, start + size):
+            prefetch_share(rows, columns[i])
+        if code_t is uint8_t:  # the last sixteen overlap those before them
+            i = max(start + size - 16, 0)
+            read_bytes(rows, &columns[i], start + size - i, &codes[i])
+        else:
+            read_numbers(<uint16_t *>NULL, rows, &columns[start], size, &codes[4 * start])
 
 
-cdef void encode_chunk(
-    code_t *type, Kernels model, char source_type, const Rows *rows, const int32_t *columns,
-    Py_ssize_t first, int count, Vector *codes, Extremes *seen,
+cdef inline void encode_chunk(
+    code_t *type, Kernels model, const Matrix *source, const Rows *rows, const int32_t *columns,
+    Py_ssize_t first, int count, int vectors, Vector *codes, Extremes *seen,
 ) noexcept nogil:
     cdef Vector values[4 * GROUP]
     cdef Vector segments[4 * GROUP]
-    cdef Extremes extremes = seen[0]
     cdef const uint8_t *kinds = &model.kinds[first]
     cdef const float *starts = &model.lines[0, first]
     cdef const float *slopes = &model.lines[1, first]
     cdef const Knots *knots = <const Knots *>&model.knots[first, 0]
-    cdef int group, start, size, i, vectors = 1 if code_t is uint8_t else 4
+    cdef int group, start, size, i, per_code = 1 if code_t is uint8_t else 4
     for group in range((count + GROUP - 1) // GROUP):
         start = group * GROUP
         size = min(count - start, <int>GROUP)
-        read_floats(source_type, rows, &columns[first + start], size, values)
-        for i in range(size):
-            watch(&extremes, &values[4 * i])
-        if not model.straight:
-            search_knots(&kinds[start], &knots[start], size, values, segments)
+        read_floats(source.type, rows, &columns[first + start], size, values)
+        search_knots(
+            rows, &columns[first + start], &kinds[start], &knots[start], size, vectors, values,
+            segments, seen,
+        )
         for i in range(size):
             encode_feature(
                 type, &values[4 * i], &segments[4 * i], kinds[start + i], starts[start + i],
-                slopes[start + i], &codes[vectors * (start + i)],
+                slopes[start + i], vectors, &codes[per_code * (start + i)],
             )
-    seen[0] = extremes
 
 
 cdef void score_chunk(
-    Kernels model, Py_ssize_t first, int count, const Vector *codes,
-    const Matrix *out, Py_ssize_t row, Py_ssize_t n_rows,
+    Kernels model, Py_ssize_t first, int count, const Vector *codes, const Rows *out
 ) noexcept nogil:
     cdef Vector sums[16]
-    cdef Py_ssize_t output = 0
+    cdef Py_ssize_t step, output = 0
+    cdef const uint32_t *pairs
     cdef const uint8_t *tables
-    cdef char *scores = out.data + row * out.row_step
     cdef int together, i
     while output < model.n_outputs:
-        together = 4 if model.layout == IKRT_LINEAR16 and output + 4 <= model.n_outputs else 1
+        together = 4 if model.layout != IKRT_CONST16 and output + 4 <= model.n_outputs else 1
         for i in range(4 * together):
             sums[i] = v.splat_i32(model.bias[output + i // 4] if first == 0 else 0)
         tables = &model.tables[output, first, 0]
-        if together == 4:
+        if model.layout == IKRT_WIDE:
+            pairs, step = &model.pairs[output, first, 0], model.pairs.strides[0] // 4
+            if together == 4:
+                sum_wide(pairs, step, 4, codes, count, model.segment_bits, sums)
+            else:
+                sum_wide(pairs, step, 1, codes, count, model.segment_bits, sums)
+        elif together == 4:
             sum_linear16_four(tables, model.tables.strides[0], codes, count, sums)
         elif model.layout == IKRT_LINEAR16:
             sum_linear16(tables, codes, count, sums)
-        elif model.layout == IKRT_CONST16:
-            sum_const16(tables, codes, count, sums)
         else:
-            sum_wide(&model.pairs[output, first, 0], codes, count, model.segment_bits, sums)
-        for i in range(together):
-            write_sums(
-                &sums[4 * i], scores + (output + i) * out.column_step, out.row_step, n_rows,
-                first > 0,
-            )
+            sum_const16(tables, codes, count, sums)
+        if together == 4 and out.column_step == 4 and out.count == LANES:
+            write_four_sums(sums, out, 4 * output, first > 0)
+        else:
+            for i in range(together):
+                write_sums(
+                    &sums[4 * i], out.at[0] + (output + i) * out.column_step, out.row_step,
+                    out.count, first > 0,
+                )
         output += together
 
 
 cdef void score_chunk_by_row(
-    Kernels model, Py_ssize_t first, int count, const Vector *codes,
-    const Matrix *out, Py_ssize_t row, Py_ssize_t n_rows,
+    Kernels model, Py_ssize_t first, int count, const Vector *codes, const Rows *out
 ) noexcept nogil:
     """For wide tables with many outputs: pairs[group][feature][segment][output of the group]."""
     cdef int32_t places[CHUNK][LANES]
@@ -324,32 +334,38 @@ cdef void score_chunk_by_row(
         for q in range(LANES):
             places[i][q] = ((i << model.segment_bits) + (places[i][q] >> shift)) * size
     for group in range(model.pairs.shape[0]):
-        for r in range(n_rows):
+        for r in range(out.count):
             if r % 4 == 0:
                 sum_wide_rows(
                     &model.pairs[group, first, 0], &places[0][r], &weights[0][r], count, shift, sums
                 )
-            score = out.data + (row + r) * out.row_step + group * size * step
+            score = out.at[r] + group * size * step
             for output in range(min(model.n_outputs - group * size, <Py_ssize_t>size)):
                 before = (<int32_t *>score)[0] if first else bias[group * size + output]
                 (<int32_t *>score)[0] = before + sums[r % 4 * size + output]
                 score += step
 
 
+cdef inline void write_four_sums(
+    const Vector *sums, const Rows *out, Py_ssize_t offset, bint add
+) noexcept nogil:
+    cdef Vector turned[4]
+    cdef int q, i
+    for q in range(4):
+        transpose_4(sums[q], sums[4 + q], sums[8 + q], sums[12 + q], turned, 1)
+        for i in range(4):
+            if add:
+                turned[i] = v.add_i32(turned[i], row_bytes(out, 4 * q + i, offset))
+            scatter(<char **>&out.at[4 * q + i], offset, turned[i])
+
+
 cdef inline void write_sums(
     const Vector *sums, char *out, Py_ssize_t step, Py_ssize_t n_rows, bint add
 ) noexcept nogil:
     cdef int32_t values[LANES]
-    cdef int32_t *scores = <int32_t *>out
     cdef Py_ssize_t r
-    cdef int q
-    if step == 4 and n_rows == LANES:
-        for q in range(4):
-            v.store_blocks(
-                &scores[4 * q], &scores[4 * q + SECOND],
-                v.add_i32(sums[q], v.load_blocks(&scores[4 * q], &scores[4 * q + SECOND]))
-                if add else sums[q],
-            )
+    if step == 4 and n_rows == LANES and not add:
+        in_row_order(sums, <int32_t *>out)
         return
     in_row_order(sums, values)
     if add:

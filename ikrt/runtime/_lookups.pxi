@@ -77,25 +77,47 @@ cdef inline Vector add_wide(Vector total, Vector weights, Vector pairs, int shif
     return v.add_i32(total, v.shift_right_i32(term, shift))
 
 
-cdef inline void sum_wide(
-    const uint32_t *pairs, const Vector *codes, int count, int segment_bits, Vector *sums
+cdef inline void sum_segments(
+    const uint32_t *pairs, Py_ssize_t output_step, int outputs, const Vector *codes, int count,
+    int bits, Vector *sums,
 ) noexcept nogil:
-    """pairs[feature][segment] holds the left knot in its low half and the right in its high."""
-    cdef int shift = 16 - segment_bits, i, q
-    cdef Vector code, knots, total
-    for q in range(4):
-        total = sums[q]
-        if segment_bits == 4:
-            for i in range(count):
-                code = codes[4 * i + q]
-                knots = v.pick_of_16(&pairs[16 * i], v.shift_right_i32(code, 12))
-                total = add_wide(total, wide_weights(code, 12), knots, 12)
-        else:
-            for i in range(count):
-                code = codes[4 * i + q]
-                knots = v.gather_32(&pairs[i << segment_bits], v.shift_right_i32(code, shift))
-                total = add_wide(total, wide_weights(code, shift), knots, shift)
-        sums[q] = total
+    cdef int shift = 16 - bits, i, q, output
+    cdef Vector totals[4][4]
+    cdef Vector segment, weights, knots
+    cdef const uint32_t *table
+    for output in range(outputs):
+        for q in range(4):
+            totals[output][q] = sums[4 * output + q]
+    for i in range(count):
+        for q in range(4):
+            segment = v.shift_right_i32(codes[4 * i + q], shift)
+            weights = wide_weights(codes[4 * i + q], shift)
+            for output in range(outputs):
+                table = &pairs[output * output_step + (i << bits)]
+                knots = (
+                    v.pick_of_16(table, segment) if bits == 4
+                    else v.gather_32(table, 1 << bits, segment)
+                )
+                totals[output][q] = add_wide(totals[output][q], weights, knots, shift)
+    for output in range(outputs):
+        for q in range(4):
+            sums[4 * output + q] = totals[output][q]
+
+
+cdef inline void sum_wide(
+    const uint32_t *pairs, Py_ssize_t output_step, int outputs, const Vector *codes, int count,
+    int segment_bits, Vector *sums,
+) noexcept nogil:
+    """Up to four outputs into sums[outputs][4].
+
+    pairs[feature][segment] holds the left knot in its low half and the right in its high.
+    """
+    if segment_bits == 4:  # with a constant, the compiler writes a loop for just that size
+        sum_segments(pairs, output_step, outputs, codes, count, 4, sums)
+    elif segment_bits == 8:
+        sum_segments(pairs, output_step, outputs, codes, count, 8, sums)
+    else:
+        sum_segments(pairs, output_step, outputs, codes, count, segment_bits, sums)
 
 
 cdef inline void sum_wide_rows(

@@ -107,6 +107,7 @@ cdef inline void encode_strip(
     cdef Vector slope[4]
     cdef Extremes extremes = seen[0]
     cdef const real *row
+    cdef uintptr_t later, next_band = <uintptr_t>rows + STRIP_ROWS * step
     cdef Py_ssize_t r
     cdef int q, floats = LANES // 4
     for q in range(4):
@@ -114,16 +115,16 @@ cdef inline void encode_strip(
         slope[q] = v.load(&model.slopes[column + q * floats])
     for r in range(n_rows):
         row = <const real *>(<const char *>rows + r * step) + column
-        prefetch_lines(
-            <uintptr_t>rows + STRIP_ROWS * step + (STRIP_ROWS * column + r * LANES) * sizeof(real),
-            LANES * sizeof(real),
-        )
+        later = next_band + (STRIP_ROWS * column + r * LANES) * sizeof(real)
+        if step > 4 * LONG_ROW:  # a band has a quarter of the largest tile's rows
+            later = <uintptr_t>row + 8 * LINE
+        prefetch_lines(later, LANES * sizeof(real))
         for q in range(4):
             if real is float:
                 x[q] = v.load(&row[q * floats])
             else:
-                x[q] = v.load_blocks_f64(&row[q * floats], &row[(q + 1) * floats - 4])
-        watch(&extremes, x)
+                x[q] = spaced_numbers(&row[q * floats], 4)
+        watch(&extremes, x, 4)
         for q in range(4):
             x[q] = v.mul_f32(v.sub_f32(x[q], start[q]), slope[q])
         v.store(codes + r * code_step, v.bytes_of_f32(x[0], x[1], x[2], x[3]))

@@ -1,12 +1,18 @@
 # Tiles: LANES rows of a matrix turned on their side, so that one vector holds one feature.
 #
 # A feature's bytes fill one vector, in row order. Its 32-bit numbers fill four: vector q holds
-# rows 4q to 4q + 3 in its first block and, with AVX2, rows 16 + 4q to 16 + 4q + 3 in its second.
+# rows 4q to 4q + 3 in its first block, and in each further block those 16 rows later.
 # Narrowing and widening within blocks then lead from one form to the other.
 
+from libc.string cimport memcpy
+
+
 cdef enum:
-    SECOND = LANES - 16  # the first row of a vector's last block
+    SECOND = 16 % LANES  # the first row of each block; a block that isn't there repeats another
+    THIRD = 32 % LANES
+    FOURTH = 48 % LANES
     LINE = 64  # bytes in a cache line
+    LONG_ROW = 4096  # bytes; with longer rows, the next tile would push this one out of the cache
 
 ctypedef fused real:
     float
@@ -26,38 +32,54 @@ ctypedef struct Matrix:
 ctypedef struct Rows:
     char *at[LANES]  # a short tile repeats its last row
     Py_ssize_t count
-    Py_ssize_t row_step, column_step
+    Py_ssize_t row_step, column_step, item_bytes
 
 
 cdef inline void select_rows(const Matrix *matrix, Py_ssize_t first, Rows *rows) noexcept nogil:
     cdef Py_ssize_t r, step = matrix.row_step
     cdef char *start = matrix.data + first * step
     rows.count = min(matrix.rows - first, <Py_ssize_t>LANES)
-    rows.row_step, rows.column_step = step, matrix.column_step
+    rows.row_step, rows.column_step, rows.item_bytes = step, matrix.column_step, matrix.item_bytes
     for r in range(LANES):
         rows.at[r] = start + r * step
     for r in range(rows.count, LANES):
         rows.at[r] = rows.at[rows.count - 1]
 
 
+cdef inline void scatter(char **rows, Py_ssize_t offset, Vector a) noexcept nogil:
+    """Store each block in its row, counting from rows[0]."""
+    v.store_blocks(rows[0] + offset, rows[SECOND] + offset, a)
+    if THIRD:
+        v.store_blocks(rows[THIRD] + offset, rows[FOURTH] + offset, v.last_blocks(a))
+
+
 cdef inline void in_row_order(const Vector *numbers, int32_t *out) noexcept nogil:
     cdef int q
     for q in range(4):
         v.store_blocks(&out[4 * q], &out[4 * q + SECOND], numbers[q])
+        if THIRD:
+            v.store_blocks(&out[4 * q + THIRD], &out[4 * q + FOURTH], v.last_blocks(numbers[q]))
 
 
 cdef inline void prefetch_lines(uintptr_t address, int size) noexcept nogil:
     cdef int line
-    for line in range(size // LINE):
+    for line in range((size + LINE - 1) // LINE):
         v.prefetch(address + line * LINE)
 
 
-cdef inline void prefetch_rows(const Rows *rows, Py_ssize_t offset, int size) noexcept nogil:
-    """Fetch as much of the next tile as `size` bytes of each row, in address order.
+cdef inline void prefetch_share(const Rows *rows, Py_ssize_t column) noexcept nogil:
+    """Fetch one column's worth of what comes later: the hardware doesn't follow LANES rows at once.
 
-    The hardware doesn't follow LANES rows at once.
+    Called between the features' arithmetic, it lets memory and the CPU work at the same time.
     """
-    prefetch_lines(<uintptr_t>rows.at[0] + LANES * (rows.row_step + offset), LANES * size)
+    cdef uintptr_t offset = column * rows.column_step
+    cdef int size = <int>(LANES * rows.item_bytes)
+    if rows.column_step != rows.item_bytes:  # further down the column
+        prefetch_lines(<uintptr_t>rows.at[0] + offset + max(2 * size, <int>(4 * LINE)), size)
+    elif rows.row_step > LONG_ROW:  # further along the rows, taking them in turn
+        prefetch_lines(<uintptr_t>rows.at[column % LANES] + (column // LANES + 1) * size, size)
+    else:  # the next tile, in address order
+        prefetch_lines(<uintptr_t>rows.at[0] + LANES * (rows.row_step + offset), size)
 
 
 cdef inline void transpose_4(
@@ -86,13 +108,15 @@ cdef inline void finish_16(Vector *tile) noexcept nogil:
 
 
 cdef inline Vector row_bytes(const Rows *rows, int row, Py_ssize_t column) noexcept nogil:
-    return v.load_blocks(rows.at[row] + column, rows.at[row + SECOND] + column)
+    return v.join(
+        v.load_blocks(rows.at[row] + column, rows.at[row + SECOND] + column),
+        v.load_blocks(rows.at[row + THIRD] + column, rows.at[row + FOURTH] + column),
+    )
 
 
 cdef inline void read_16_bytes(const Rows *rows, Py_ssize_t column, Vector *tile) noexcept nogil:
     cdef Vector half[16]
     cdef int i
-    prefetch_rows(rows, column, 16)
     for i in range(4):
         zip_4(
             row_bytes(rows, 4 * i, column),
@@ -109,7 +133,6 @@ cdef inline void read_byte_column(const Rows *rows, Py_ssize_t column, Vector *o
     cdef Py_ssize_t offset = column * rows.column_step
     cdef int r
     if rows.row_step == 1 and rows.count == LANES:
-        v.prefetch(<uintptr_t>rows.at[0] + offset + 4 * LINE)
         out[0] = v.load(rows.at[0] + offset)
     else:
         for r in range(LANES):
@@ -153,9 +176,7 @@ cdef void write_bytes(
             zip_4(tile[r], tile[r + 1], tile[r + 2], tile[r + 3], &turned[i])
         finish_16(turned)
         for r in range(16):
-            v.store_blocks(
-                rows.at[r] + column + start, rows.at[r + SECOND] + column + start, turned[r]
-            )
+            scatter(<char **>&rows.at[r], column + start, turned[r])
 
 
 cdef inline Vector low_16(Vector a) noexcept nogil:
@@ -176,9 +197,8 @@ cdef void write_uint16(
             transpose_4(t[0], t[4], t[8], t[12], turned, 1)
             transpose_4(t[16], t[20], t[24], t[28], &turned[4], 1)
             for i in range(4):
-                v.store_blocks(
-                    <uint16_t *>rows.at[4 * q + i] + column + start,
-                    <uint16_t *>rows.at[4 * q + i + SECOND] + column + start,
+                scatter(
+                    <char **>&rows.at[4 * q + i], 2 * (column + start),
                     v.narrow_i32(low_16(turned[i]), low_16(turned[4 + i])),
                 )
     for i in range(count & ~7, count):
@@ -196,19 +216,31 @@ cdef inline void bytes_to_floats(Vector a, Vector *out) noexcept nogil:
         out[q] = v.float_of_i32(v.bit_and(out[q], v.splat_i32(255)))
 
 
-cdef inline Vector four_numbers(const number *first, const number *second) noexcept nogil:
+cdef inline Vector four_numbers(
+    const number *a, const number *b, const number *c, const number *d
+) noexcept nogil:
+    """Four numbers for each block."""
     if number is float:
-        return v.load_blocks(first, second)
+        return v.join(v.load_blocks(a, b), v.load_blocks(c, d))
     elif number is double:
-        return v.load_blocks_f64(first, second)
+        return v.join(v.load_blocks_f64(a, b), v.load_blocks_f64(c, d))
     else:
-        return v.load_blocks_u16(first, second)
+        return v.join(v.load_blocks_u16(a, b), v.load_blocks_u16(c, d))
+
+
+cdef inline Vector spaced_numbers(const number *first, int step) noexcept nogil:
+    return four_numbers(
+        first, first + SECOND // 16 * step, first + THIRD // 16 * step, first + FOURTH // 16 * step
+    )
 
 
 cdef inline Vector row_numbers(
     const number *_, const Rows *rows, int row, Py_ssize_t column
 ) noexcept nogil:
-    return four_numbers(<number *>rows.at[row] + column, <number *>rows.at[row + SECOND] + column)
+    return four_numbers(
+        <number *>rows.at[row] + column, <number *>rows.at[row + SECOND] + column,
+        <number *>rows.at[row + THIRD] + column, <number *>rows.at[row + FOURTH] + column,
+    )
 
 
 cdef inline void read_number_column(
@@ -218,14 +250,12 @@ cdef inline void read_number_column(
     cdef number *values = <number *>(rows.at[0] + offset)
     cdef number gathered[LANES]
     cdef int i
-    if rows.row_step == sizeof(number) and rows.count == LANES:
-        prefetch_lines(<uintptr_t>&values[2 * LANES], LANES * sizeof(number))
-    else:
+    if rows.row_step != sizeof(number) or rows.count < LANES:
         for i in range(LANES):
             gathered[i] = (<number *>(rows.at[i] + offset))[0]
         values = gathered
     for i in range(4):
-        out[i] = four_numbers(&values[4 * i], &values[4 * i + SECOND])
+        out[i] = spaced_numbers(&values[4 * i], 16)
 
 
 cdef void read_numbers(
@@ -234,11 +264,20 @@ cdef void read_numbers(
     """Fill tile[count][4] from increasing columns: with int32 from uint16, else with float32."""
     cdef int start, q, i = 0
     cdef Py_ssize_t column
+    cdef number copies[LANES][16]
+    cdef Rows copied
+    cdef bint packed = rows.column_step == sizeof(number)
+    # Rows a multiple of 1 KB apart evict each other from the cache, so read each of them only once.
+    if packed and rows.row_step % 1024 == 0 and count == 16 and consecutive(columns, 16):
+        copied = rows[0]
+        for q in range(LANES):
+            memcpy(copies[q], <number *>rows.at[q] + columns[0], sizeof(copies[q]))
+            copied.at[q] = <char *>(<uintptr_t>copies[q] - columns[0] * sizeof(number))
+        rows = &copied
     while i < count:
         start = min(i, count - 4)
-        if rows.column_step == sizeof(number) and start >= 0 and consecutive(&columns[start], 4):
+        if packed and start >= 0 and consecutive(&columns[start], 4):
             column = columns[start]
-            prefetch_rows(rows, column * sizeof(number), 4 * sizeof(number))
             for q in range(4):
                 transpose_4(
                     row_numbers(type, rows, 4 * q, column),
@@ -254,12 +293,23 @@ cdef void read_numbers(
             i += 1
 
 
+cdef inline float read_float(char type, const char *value) noexcept nogil:
+    if type == b"d":
+        return <float>(<const double *>value)[0]
+    if type == b"f":
+        return (<const float *>value)[0]
+    return (<const uint16_t *>value)[0] if type == b"H" else (<const uint8_t *>value)[0]
+
+
 cdef inline void read_floats(
     char type, const Rows *rows, const int32_t *columns, int count, Vector *tile
 ) noexcept nogil:
-    """Fill tile[count][4] with float32 values from increasing columns."""
+    """Fill tile[count][4] with float32 from increasing columns; for one row, tile[count][0]."""
     cdef int i
-    if type == b"f":
+    if rows.count == 1:
+        for i in range(count):
+            tile[4 * i] = v.splat_f32(read_float(type, rows.at[0] + columns[i] * rows.column_step))
+    elif type == b"f":
         read_numbers(<float *>NULL, rows, columns, count, tile)
     elif type == b"d":
         read_numbers(<double *>NULL, rows, columns, count, tile)

@@ -1,11 +1,12 @@
 """Runs an encoder and tables over batches: lays their arrays out, and cuts batches into pieces."""
 
+import math
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from ikrt.runtime import threads
 from ikrt.runtime.cpu import fastest
@@ -13,12 +14,12 @@ from ikrt.runtime.cpu import fastest
 if TYPE_CHECKING:
     from ikrt.runtime import _classifier
 else:
-    _classifier = fastest("ikrt.runtime._classifier")
+    _classifier = fastest("ikrt.runtime._classifier", avx512=True)
 
 CONST16, LINEAR16, WIDE = range(3)
 IDENTITY, AFFINE, KNOTS, STEP = range(4)
 NATIVE_TYPES = frozenset(map(np.dtype, [np.uint8, np.uint16, np.float32, np.float64]))
-TILE_ROWS = 32
+TILE_ROWS = 64
 MANY_OUTPUTS = 8
 # A piece is this many table lookups, a fraction of a millisecond: worth waking a thread for,
 # and no wait after Ctrl-C. Encoding a value costs about as much as two.
@@ -116,27 +117,31 @@ class Classifier:
     ) -> None:
         """Run a kernel, at `cost` lookups a row, on pieces of the rows and of out."""
         native = rows.dtype in NATIVE_TYPES and rows.flags.aligned
-        step = PIECE_LOOKUPS // cost
-        if held := max(held_per_row, 0 if native else self.n_features):
-            step = min(step, CACHED_VALUES // held)
-        n_pieces = max(-(-len(rows) // max(step, 1)), 1)
-        step = (len(rows) // n_pieces // TILE_ROWS + 1) * TILE_ROWS  # even pieces of whole tiles
 
-        def run(start: int) -> None:
-            piece = rows[start : start + step]
-            if not kernel(piece if native else self._floats(piece), out[start : start + step]):
+        def run(piece: slice) -> None:
+            if not kernel(rows[piece] if native else self._floats(rows[piece]), out[piece]):
                 raise InvalidValueError
 
-        if len(rows) <= step:
-            run(0)
-        else:
-            worthwhile = 2 * len(rows) * cost // PIECE_LOOKUPS
-            threads.for_each(run, range(0, len(rows), step), min(threads.count(), worthwhile))
+        in_pieces(run, len(rows), cost, max(held_per_row, 0 if native else self.n_features))
 
     def _floats(self, rows: NDArray[Any]) -> NDArray[np.float32]:
         used = rows if rows.shape[1] == self.n_features else rows[:, self._columns]
         with np.errstate(over="ignore"):
             return used.astype(np.float32)
+
+
+def in_pieces(run: Callable[[slice], None], rows: int, cost: int, held_per_row: int) -> None:
+    """Run on ranges of rows, in threads if that pays. A row takes `cost` lookups."""
+    step = PIECE_LOOKUPS // cost
+    if held_per_row:
+        step = min(step, CACHED_VALUES // held_per_row)
+    n_pieces = max(-(-rows // max(step, 1)), 1)
+    step = (rows // n_pieces // TILE_ROWS + 1) * TILE_ROWS  # even pieces of whole tiles
+    if rows <= step:
+        run(slice(None))
+    else:
+        pieces = [slice(start, start + step) for start in range(0, rows, step)]
+        threads.for_each(run, pieces, min(threads.count(), 2 * rows * cost // PIECE_LOOKUPS))
 
 
 def _strip_tables(tables: NDArray[Any]) -> NDArray[np.uint8]:
@@ -156,7 +161,9 @@ def _knot_pairs(tables: NDArray[Any]) -> NDArray[np.uint32]:
     if tables.itemsize == 1:
         return np.empty((0, 0, 0), np.uint32)
     outputs, features, entries = tables.shape
-    size = 1 if outputs < MANY_OUTPUTS else _classifier.VECTOR_BYTES // 2
+    lanes = _classifier.VECTOR_BYTES
+    in_registers = entries - 1 <= lanes // 2 and lanes > 32  # one AVX-512 permute looks these up
+    size = 1 if outputs < MANY_OUTPUTS or in_registers else lanes // 2
     groups = -(-outputs // size)
     knots = np.zeros((groups * size, features, entries), np.uint32)
     knots[:outputs] = tables.view("<u2")
@@ -177,10 +184,16 @@ def encoder_records(
     return np.ascontiguousarray(lines, np.float32), aligned(records).view(np.uint32)
 
 
-def aligned(array: NDArray[Any]) -> NDArray[Any]:
-    """A C-order copy that starts on a cache line, so that no vector straddles two."""
-    memory = np.empty(array.nbytes + 64, np.uint8)
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> NDArray[Any]:
+    """An array that starts on a cache line, so that no vector straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 64, np.uint8)
     start = -memory.ctypes.data % 64
-    copy = memory[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def aligned(array: NDArray[Any], dtype: DTypeLike | None = None) -> NDArray[Any]:
+    """Such a copy, in C order."""
+    copy = aligned_zeros(array.shape, dtype or array.dtype)
     copy[...] = array
     return copy

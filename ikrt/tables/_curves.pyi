@@ -2,6 +2,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 OUTPUTS_IN_A_GROUP: int
+VECTOR_BYTES: int
 
 class Maps:
     def __init__(

@@ -32,6 +32,7 @@ cdef enum:
     CHUNKS_BETWEEN_SIGNAL_CHECKS = 1 << 13
 
 OUTPUTS_IN_A_GROUP = OUTPUTS
+VECTOR_BYTES = LANES
 
 
 @cython.final
@@ -72,41 +73,52 @@ cdef void begin(Walk *walk, const raw_t[:, :] X) noexcept:
     walk.row = walk.feature = walk.work = walk.count = 0
 
 
-cdef inline Vector climb(Vector x, Vector start, Vector slope, float top) noexcept nogil:
-    return v.clamp_f32(v.mul_f32(v.sub_f32(x, start), slope), v.splat_f32(top))
-
-
-cdef inline void encode_unrounded(Vector *x, Maps maps, Py_ssize_t feature) noexcept nogil:
-    """Replace one feature's four vectors of x by u."""
-    cdef Vector start = v.splat_f32(maps.lines[0, feature])
-    cdef Vector slope = v.splat_f32(maps.lines[1, feature])
+cdef inline void finish_feature(
+    Vector *x, const Vector *segments, uint8_t kind, float start, float slope, int vectors
+) noexcept nogil:
+    """After search_knots, replace one feature's x by u."""
     cdef Vector below
     cdef int q
-    if maps.kinds[feature] < KNOTS:
-        for q in range(4):
-            x[q] = climb(x[q], start, slope, 256)
-    elif maps.kinds[feature] == STEP:
-        for q in range(4):
-            x[q] = v.bit_and(v.at_least_f32(x[q], start), v.splat_f32(255))
+    if kind < KNOTS:
+        for q in range(vectors):
+            x[q] = v.mul_f32(v.sub_f32(x[q], v.splat_f32(start)), v.splat_f32(slope))
+            x[q] = v.clamp_f32(x[q], v.splat_f32(256))
+    elif kind == STEP:
+        for q in range(vectors):
+            x[q] = v.bit_and(v.at_least_f32(x[q], v.splat_f32(start)), v.splat_f32(255))
     else:
-        for q in range(4):
-            below = find_segment(x[q], <Knots *>&maps.knots[feature, 0], &start, &slope)
-            below = v.float_of_i32(v.shift_left_i32(below, 4))
-            x[q] = v.sub_f32(climb(x[q], start, slope, 16), below)
+        for q in range(vectors):
+            below = v.float_of_i32(v.shift_left_i32(segments[q], 4))
+            x[q] = v.sub_f32(v.clamp_f32(x[q], v.splat_f32(16)), below)
+    for q in range(vectors, 4):
+        x[q] = x[0]
 
 
-cdef inline float read_one(char type, const char *value) noexcept nogil:
-    if type == b"d":
-        return <float>(<const double *>value)[0]
-    return (<const float *>value)[0] if type == b"f" else (<const uint8_t *>value)[0]
+cdef inline void encode_chunk(Walk *walk, Maps maps, int vectors) noexcept nogil:
+    cdef Vector segments[4 * GROUP]
+    cdef const int32_t *columns = &maps.columns[walk.feature]
+    cdef const uint8_t *kinds = &maps.kinds[walk.feature]
+    cdef const float *starts = &maps.lines[0, walk.feature]
+    cdef const float *slopes = &maps.lines[1, walk.feature]
+    cdef const Knots *knots = <const Knots *>&maps.knots[walk.feature, 0]
+    cdef int group, start, size, i
+    for group in range((walk.count + GROUP - 1) // GROUP):
+        start = group * GROUP
+        size = min(walk.count - start, <int>GROUP)
+        read_floats(walk.matrix.type, &walk.rows, &columns[start], size, &walk.u[4 * start])
+        search_knots(
+            &walk.rows, &columns[start], &kinds[start], &knots[start], size, vectors,
+            &walk.u[4 * start], segments, &walk.seen,
+        )
+        for i in range(start, start + size):
+            finish_feature(
+                &walk.u[4 * i], &segments[4 * (i - start)], kinds[i], starts[i], slopes[i], vectors
+            )
 
 
 cdef int advance(Walk *walk, Maps maps, Py_ssize_t outputs) except -1 nogil:
     """Encode the next chunk. Returns 0 at the end."""
-    cdef Py_ssize_t feature, features = maps.columns.shape[0]
-    cdef Extremes seen = walk.seen
-    cdef const char *value
-    cdef int i, q
+    cdef Py_ssize_t features = maps.columns.shape[0]
     walk.feature += walk.count
     if walk.feature == features:
         walk.feature, walk.row = 0, walk.row + LANES
@@ -115,20 +127,10 @@ cdef int advance(Walk *walk, Maps maps, Py_ssize_t outputs) except -1 nogil:
     if walk.feature == 0:
         select_rows(&walk.matrix, walk.row, &walk.rows)
     walk.count = <int>min(features - walk.feature, <Py_ssize_t>CHUNK)
-    for i in range(walk.count):
-        feature = walk.feature + i
-        if walk.rows.count == 1:  # one row needs no turning
-            value = walk.rows.at[0] + maps.columns[feature] * walk.rows.column_step
-            for q in range(4):
-                walk.u[4 * i + q] = v.splat_f32(read_one(walk.matrix.type, value))
-        elif i % GROUP == 0:
-            read_floats(
-                walk.matrix.type, &walk.rows, &maps.columns[feature],
-                min(walk.count - i, <int>GROUP), &walk.u[4 * i],
-            )
-        watch(&seen, &walk.u[4 * i])
-        encode_unrounded(&walk.u[4 * i], maps, feature)
-    walk.seen = seen
+    if walk.rows.count == 1:
+        encode_chunk(walk, maps, 1)
+    else:
+        encode_chunk(walk, maps, 4)
     walk.work += outputs
     if walk.work > CHUNKS_BETWEEN_SIGNAL_CHECKS:
         walk.work = 0
@@ -228,22 +230,33 @@ def add_any_curves(
 
 
 cdef inline void sum_short(
-    const uint32_t *table, const Vector *u, int count, int vectors, float *out
+    const float *lines, Py_ssize_t output_step, int outputs, const Walk *walk, int vectors,
+    double *out, Py_ssize_t row_step,
 ) noexcept nogil:
-    cdef Vector totals[4]
-    cdef Vector position, segment, term
-    cdef int i, q
-    for q in range(4):
-        totals[q] = v.splat_f32(0)
-    for i in range(count):
+    """Add up to four outputs, which share the search for each value's segment."""
+    cdef Vector totals[4][4]
+    cdef float sums[4][LANES]
+    cdef Vector position, segment, fraction, term
+    cdef const uint32_t *table
+    cdef Py_ssize_t i, q, k
+    for k in range(outputs):
+        for q in range(4):
+            totals[k][q] = v.splat_f32(0)
+    for i in range(walk.count):
         for q in range(vectors):
-            position = v.mul_f32(u[4 * i + q], v.splat_f32(1 / 16.0))
+            position = v.mul_f32(walk.u[4 * i + q], v.splat_f32(1 / 16.0))
             segment = v.floor_f32(position, v.splat_f32(15))
-            term = v.sub_f32(position, v.float_of_i32(segment))
-            term = v.mul_f32(term, v.pick_of_16(table + 16, segment))
-            totals[q] = v.add_f32(totals[q], v.add_f32(term, v.pick_of_16(table, segment)))
-        table += 32
-    in_row_order(totals, <int32_t *>out)
+            fraction = v.sub_f32(position, v.float_of_i32(segment))
+            for k in range(outputs):
+                table = <const uint32_t *>lines + k * output_step + 32 * i
+                term = v.mul_f32(fraction, v.pick_of_16(table + 16, segment))
+                term = v.add_f32(term, v.pick_of_16(table, segment))
+                totals[k][q] = v.add_f32(totals[k][q], term)
+    for k in range(outputs):
+        in_row_order(totals[k], <int32_t *>sums[k])
+    for i in range(walk.rows.count):
+        for k in range(outputs):
+            out[i * row_step + k] += sums[k][i]
 
 
 def add_short_curves(
@@ -254,20 +267,23 @@ def add_short_curves(
     lines is (outputs, features, 2, 16): each segment's start, then its rise.
     """
     cdef Walk walk
-    cdef float sums[LANES]
-    cdef const uint32_t *table
-    cdef Py_ssize_t output, r
+    cdef Py_ssize_t output, outputs = lines.shape[0], step = 32 * lines.shape[1]
+    cdef const float *first
+    cdef double *target
     begin(&walk, X)
     with nogil:
-        while advance(&walk, maps, lines.shape[0]):
-            for output in range(lines.shape[0]):
-                table = <const uint32_t *>&lines[output, walk.feature, 0, 0]
-                if walk.rows.count > 4:
-                    sum_short(table, walk.u, walk.count, 4, sums)
+        while advance(&walk, maps, outputs):
+            output = 0
+            while output < outputs:
+                first, target = &lines[output, walk.feature, 0, 0], &out[walk.row, output]
+                if walk.rows.count <= 4:
+                    sum_short(first, step, 1, &walk, 1, target, outputs)
+                elif output + 4 > outputs:
+                    sum_short(first, step, 1, &walk, 4, target, outputs)
                 else:
-                    sum_short(table, walk.u, walk.count, 1, sums)
-                for r in range(walk.rows.count):
-                    out[walk.row + r, output] += sums[r]
+                    sum_short(first, step, 4, &walk, 4, target, outputs)
+                    output += 3
+                output += 1
     return not all_valid(&walk.seen, maps.non_negative)
 
 

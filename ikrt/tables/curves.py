@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ikrt.errors import InputError
-from ikrt.runtime.classifier import encoder_records
+from ikrt.runtime.classifier import aligned_zeros, encoder_records, in_pieces
 from ikrt.runtime.cpu import fastest
 
 if TYPE_CHECKING:
     from ikrt.tables import _curves
     from ikrt.tables.encoder import Encoder
 else:
-    _curves = fastest("ikrt.tables._curves")
+    _curves = fastest("ikrt.tables._curves", avx512=True)
 
 BLOCK_VALUES = 1 << 21  # sparse rows, and rows of other types, are converted this many at a time
 MANY_OUTPUTS = 7  # from here on, vectors run across outputs rather than across rows
@@ -154,7 +154,9 @@ class CurveSum:
         """The fastest loop for this shape, bound to the tables as it wants them."""
         maps, curves = _maps(self.encoder, self.columns, self.non_negative), self.curves
         outputs, features, entries = curves.shape
-        if self.interpolate and outputs >= MANY_OUTPUTS:
+        # With AVX-512 one permute looks up 16 segments, which is the faster way for any outputs.
+        in_a_register = entries == 17 and _curves.VECTOR_BYTES == 64
+        if self.interpolate and outputs >= MANY_OUTPUTS and not in_a_register:
             size = _curves.OUTPUTS_IN_A_GROUP
             groups = aligned_zeros((-(-outputs // size), features, entries - 1, 2, size))
             for group, start in zip(groups, range(0, outputs, size), strict=True):
@@ -172,18 +174,25 @@ class CurveSum:
     def __call__(self, X: Any, names: Names = None) -> NDArray[np.float64]:
         """(rows, outputs) margins of raw rows."""
         X = as_rows(X, self.n_inputs)
+        if not (len(self.columns) and X.shape[0]):
+            return np.tile(self.bias, (X.shape[0], 1))
         out = np.empty((X.shape[0], len(self.bias)))
-        out[:] = self.bias
-        if len(self.columns) and sum(
-            self._add(block, out[rows]) for rows, block in row_blocks(X, whole=True)
-        ):
+        blocks = [(slice(None), X)] if isinstance(X, np.ndarray) else row_blocks(X)
+        if sum(self._write(block, out[rows]) for rows, block in blocks):
             check_values(X, self.non_negative, names, self.columns)
         return out
 
+    def _write(self, X: np.ndarray, out: NDArray[np.float64]) -> bool:
+        """Write the margins of dense rows, and return whether a value may be invalid."""
+        add, native, doubts = self._add, X.dtype in NATIVE_TYPES, []
 
-def aligned_zeros(shape: tuple[int, ...]) -> NDArray[np.float32]:
-    """A float32 array that starts on a cache line, so that no row of 16 straddles two."""
-    line, size = 64, int(np.prod(shape))
-    buffer = np.zeros(size + line // 4, np.float32)
-    start = -buffer.ctypes.data % line // 4
-    return buffer[start : start + size].reshape(shape)
+        def run(piece: slice) -> None:
+            whole_numbers = not native and X.dtype.kind in "iub"
+            out[piece] = self.bias
+            doubts.append(
+                add(X[piece].astype(np.float32) if whole_numbers else dense(X[piece]), out[piece])
+            )
+
+        cost = len(self.columns) * (2 * len(self.bias) + 2) + 8
+        in_pieces(run, len(X), cost, len(self.bias) if native else X.shape[1])
+        return any(doubts)

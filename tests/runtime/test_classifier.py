@@ -1,4 +1,4 @@
-"""Both builds of the Cython kernels against the NumPy oracle and the board's loops."""
+"""Every build of the Cython kernels against the NumPy oracle and the board's loops."""
 
 import ctypes
 import mmap
@@ -30,12 +30,13 @@ ARRANGEMENTS = {
 layouts = pytest.mark.parametrize("layout", oracle.LAYOUTS)
 
 
-@pytest.fixture(autouse=True, scope="module", params=["_classifier", "_classifier_avx2"])
+@pytest.fixture(autouse=True, scope="module", params=["", "_avx2", "_avx512"])
 def build(request):
-    if request.param.endswith("avx2") and not cpu.AVX2:
-        pytest.skip("this CPU has no AVX2")
+    if request.param and not getattr(cpu, request.param[1:].upper()):
+        pytest.skip("this CPU can't run that build")
+    module = import_module(f"ikrt.runtime._classifier{request.param}")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(classifier, "_classifier", import_module(f"ikrt.runtime.{request.param}"))
+        patch.setattr(classifier, "_classifier", module)
         yield
 
 
@@ -52,8 +53,8 @@ def check_against_oracle(fixed, X, arrange=np.asarray):
 @layouts
 @given(
     seed=st.integers(0, 1000),
-    n=st.integers(0, 100),
-    features=st.sampled_from([1, 3, 4, 5, 15, 16, 17, 33, 127, 128, 129, 150, 270]),
+    n=st.integers(0, 140) | st.sampled_from([1, 65]),
+    features=st.sampled_from([1, 3, 4, 5, 15, 16, 17, 33, 127, 128, 129, 150, 256, 270]),
     outputs=st.sampled_from([1, 1, 1, 3, 4, 9, 19]),
     spare_inputs=st.sampled_from([0, 0, 1, 40]),
     dtype=st.sampled_from([np.float32, np.float64]),
@@ -151,12 +152,12 @@ def test_a_model_without_features_gives_its_bias(layout):
 def test_an_invalid_value_is_found_in_any_lane(layout, value, fault, kinds):
     fixed = oracle.random_model(0, layout, 140, kinds=kinds, non_negative=fault == "negative")
     model = Model(fixed)
-    for row in range(37):
-        X = np.full((37, 140), -0.0, order="CF"[row % 2])
+    for row in range(65):
+        X = np.full((65, 140), -0.0, order="CF"[row % 2])
         model.predict(X)
-        X[row, 139 - 3 * row] = value
+        X[row, 139 - 2 * row] = value
         for method in (model.encode, model.predict):
-            with pytest.raises(InputError, match=f"row {row}, column {139 - 3 * row}: .*{fault}"):
+            with pytest.raises(InputError, match=f"row {row}, column {139 - 2 * row}: .*{fault}"):
                 method(X)
 
 
@@ -183,7 +184,7 @@ def fenced(X, side, order):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
 @layouts
 @pytest.mark.parametrize("side", ["start", "end"])
-@pytest.mark.parametrize(("n", "features"), [(1, 1), (5, 3), (31, 17), (32, 5), (33, 131), (5, 35)])
+@pytest.mark.parametrize(("n", "features"), [(1, 1), (5, 3), (31, 17), (32, 5), (65, 131), (5, 70)])
 @pytest.mark.parametrize("kind", [Kind.AFFINE, Kind.KNOTS])
 def test_nothing_beyond_the_arrays_is_touched(layout, side, n, features, kind):
     fixed = oracle.random_model(0, layout, features, kinds=[kind], whole=True)

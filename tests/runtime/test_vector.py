@@ -1,6 +1,6 @@
 """The NEON bodies of the vector header against its plain ones, on an emulated AArch64.
 
-test_classifier.py holds kernels built on the plain bodies, and on the AVX2 ones, to the oracle.
+test_classifier.py holds kernels built on the plain bodies, and on the x86 ones, to the oracle.
 """
 
 import platform
@@ -23,7 +23,7 @@ FLAGS = [
     *("-std=c99", "-O2", "-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Werror"),
     f"-I{Path(ikrt.runtime.__file__).with_name('c')}",
 ]
-OPERATIONS = [*re.findall(r"^    KEEP\((\w+)", SOURCE.read_text(), re.M), "store_blocks"]
+OPERATIONS = [*re.findall(r"^    KEEP\((.*)\);", SOURCE.read_text(), re.M), "store_blocks"]
 OPERANDS, RESULTS, STACK, RETURN = 0x10000, 0x11000, 0x13000, 0x13800
 
 
@@ -64,9 +64,12 @@ def test_neon_does_what_the_plain_loops_do(tmp_path):
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="builds for AVX2")
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
-@pytest.mark.parametrize("flag", ["-mavx2", "-DIKRT_PLAIN_C"])
-def test_the_header_gives_no_warnings(compiler, flag):
+@pytest.mark.parametrize(
+    "flags", ["-mavx2", "-march=icelake-server -DIKRT_AVX512", "-DIKRT_PLAIN_C"]
+)
+def test_the_header_gives_no_warnings(compiler, flags):
     if not shutil.which(compiler):
         pytest.skip(f"needs {compiler}")
-    result = subprocess.run([compiler, *FLAGS, flag, "-fsyntax-only", SOURCE], capture_output=True)
+    command = [compiler, *FLAGS, *flags.split(), "-fsyntax-only", SOURCE]
+    result = subprocess.run(command, capture_output=True)
     assert (result.returncode, result.stderr) == (0, b"")

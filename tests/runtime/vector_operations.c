@@ -1,4 +1,4 @@
-/* Applies the operations of the host's kernels to given numbers, for test_vector.py to compare. */
+/* Applies the operations of the vector header to given numbers, for test_vector.py to compare. */
 #include "ikrt_vector.h"
 
 typedef struct {
@@ -19,7 +19,7 @@ void apply(const operands *in, uint8_t *out)
     const ikrt_v x = ikrt_v_load(in->floats), y = ikrt_v_load(&in->floats[8]);
     const ikrt_v nibbles = ikrt_v_high_nibble_u8(a), top = ikrt_v_splat_f32(255.0F);
     const ikrt_v weights = ikrt_v_and(a, ikrt_v_splat_u8(127U));
-    const ikrt_v shorts = ikrt_v_shift_right_i32(a, 16), mask = ikrt_v_at_least_f32(x, y);
+    const ikrt_v shorts = ikrt_v_shift_right_i32(a, 16);
 
     KEEP(load_table(words));
     KEEP(load_blocks(&words[1], words));
@@ -31,7 +31,10 @@ void apply(const operands *in, uint8_t *out)
     KEEP(shift_right_u16(a, 4));
     KEEP(shift_left_i32(a, 12));
     KEEP(shift_right_i32(a, 9));
-    KEEP(select_32(mask, a, b));
+    KEEP(select_f32(x, y, a, b));
+    KEEP(count_down_f32(x, y, a));
+    KEEP(join(a, b));
+    KEEP(last_blocks(a));
     KEEP(sub_u8(a, b));
     KEEP(add_i16(a, b));
     KEEP(add_i32(a, b));
@@ -52,7 +55,7 @@ void apply(const operands *in, uint8_t *out)
     KEEP(pick_of_4(&words[16], a));
     KEEP(pick_of_8(&words[16], a));
     KEEP(pick_of_16(&words[16], a));
-    KEEP(gather_32(words, ikrt_v_and(a, ikrt_v_splat_i32(31))));
+    KEEP(gather_32(words, 32, ikrt_v_and(a, ikrt_v_splat_i32(31))));
     KEEP(zip_low_8(a, b));
     KEEP(zip_high_8(a, b));
     KEEP(zip_low_16(a, b));
@@ -64,6 +67,30 @@ void apply(const operands *in, uint8_t *out)
     KEEP(narrow_i32(shorts, ikrt_v_shift_right_i32(b, 16)));
     KEEP(narrow_i16(ikrt_v_shift_right_u16(a, 7), ikrt_v_shift_right_u16(b, 7)));
     KEEP(bytes_of_f32(x, y, top, ikrt_v_sub_f32(y, top)));
+#ifndef IKRT_AVX512
+    const ikrt_v dividends = ikrt_v_shift_right_u32(a, 9);
+    const ikrt_v divisors = ikrt_v_or(ikrt_v_shift_right_u32(b, 20), ikrt_v_splat_i32(1));
+    ikrt_v carry = ikrt_v_splat_u16((uint16_t)words[20]);
+    uint16_t narrowed[16] = {0};
+
+    KEEP(splat_u16(40000U));
+    KEEP(or(a, b));
+    KEEP(xor(a, b));
+    KEEP(excess_u8(a, b));
+    KEEP(min_u8(a, b));
+    KEEP(is_zero_u8(nibbles));
+    KEEP(add_pairs_u8(a));
+    KEEP(sub_i16(a, b));
+    KEEP(mul_i16(a, b));
+    KEEP(mul_i32(a, b));
+    KEEP(shift_right_u32(a, 9));
+    KEEP(divide_i32(dividends, divisors));
+    KEEP(load_widened_u16((const uint16_t *)words));
+    KEEP(running_sum_u16(a, &carry));
+    KEEP(running_sum_u16(b, &carry));
+    ikrt_v_store_narrowed_u32(narrowed, ikrt_v_shift_right_u32(a, 16));
+    KEEP(load(narrowed));
+#endif
     ikrt_v_prefetch(0U);
     ikrt_v_store_blocks(next, next, a);
 }

@@ -1,3 +1,5 @@
+from importlib import import_module
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -5,7 +7,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from ikrt.errors import InputError
-from ikrt.tables import _curves, curves
+from ikrt.runtime import cpu, threads
+from ikrt.tables import curves
 from ikrt.tables.encoder import Encoder, Kind
 from ikrt.tables.float_model import FloatModel
 
@@ -49,7 +52,7 @@ FORMS = {
 @settings(max_examples=12, deadline=None, derandomize=True)
 @given(
     st.sampled_from([0, 1, 9, 70, 600]),
-    st.sampled_from([1, 4, 19, 150]),
+    st.sampled_from([1, 4, 19, 150, 256]),
     st.sampled_from([1, 3, 19]),
     st.sampled_from([16, 256]),
     st.sampled_from([0.5, 1]),
@@ -71,13 +74,26 @@ def test_against_interpolation_in_numpy(form, rows, inputs, outputs, segments, k
     np.testing.assert_allclose(model.encoder.training_codes(used), u.clip(0, 255), atol=0.501)
 
 
-@pytest.mark.parametrize("outputs", [1, 20])
-def test_the_portable_build_gives_the_same_bits(outputs, monkeypatch):
-    X = np.random.default_rng(0).uniform(-10, 300, (100, 37))
-    fastest = random_model(37, outputs, 16, np.random.default_rng(1)).margins(X)
-    monkeypatch.setattr(curves, "_curves", _curves)
-    portable = random_model(37, outputs, 16, np.random.default_rng(1)).margins(X)
-    np.testing.assert_array_equal(portable, fastest)
+@pytest.mark.parametrize("rows", [1, 65, 100])
+@pytest.mark.parametrize("outputs", [1, 6, 21])
+@pytest.mark.parametrize("build", ["_curves", *["_curves_avx2"] * bool(cpu.AVX2)])
+def test_every_build_gives_the_same_bits(build, outputs, rows, monkeypatch):
+    X = np.random.default_rng(0).uniform(-10, 300, (rows, 77))
+    fastest = random_model(77, outputs, 16, np.random.default_rng(1)).margins(X)
+    monkeypatch.setattr(curves, "_curves", import_module(f"ikrt.tables.{build}"))
+    other = random_model(77, outputs, 16, np.random.default_rng(1)).margins(X)
+    np.testing.assert_array_equal(other, fastest)
+
+
+def test_threads_give_the_same_bits_and_find_a_nan():
+    model = random_model(100, 20, 16, np.random.default_rng(1))
+    X = np.random.default_rng(0).uniform(-10, 300, (5000, 100))
+    expected = np.vstack([model.margins(rows) for rows in np.split(X, 10)])
+    with threads.limit(2):
+        np.testing.assert_array_equal(model.margins(X), expected)
+        X[4000, 7] = np.nan
+        with pytest.raises(InputError, match="column 7, row 4000 is NaN"):
+            model.margins(X)
 
 
 def test_a_value_past_float32_is_clamped_like_any_other():

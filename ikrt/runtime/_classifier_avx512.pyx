@@ -1,0 +1,2 @@
+# cython: boundscheck=False
+include "_classifier.pyx"
