@@ -1,20 +1,31 @@
 import numpy as np
 from numpy.typing import NDArray
 
+ROWS_IN_A_BATCH: int
+
+class Reader:
+    def __init__(
+        self,
+        values: NDArray[np.uint8],
+        mapped: NDArray[np.int32] | None = None,
+        table: NDArray[np.uint8] | None = None,
+        scratch: NDArray[np.uint8] | None = None,
+    ) -> None: ...
+
 def sum_curves(
-    codes: NDArray[np.uint8],
+    codes: Reader,
     rows: NDArray[np.int32],
     tables: NDArray[np.float32],
     out: NDArray[np.float64],
 ) -> None: ...
 def spread_over_knots(
-    codes: NDArray[np.uint8],
-    rows: NDArray[np.intp],
+    codes: Reader,
+    rows: NDArray[np.int32],
     amounts: NDArray[np.float64],
     out: NDArray[np.float64],
 ) -> None: ...
 def descend(
-    codes: NDArray[np.uint8],
+    codes: Reader,
     signs: NDArray[np.float64],
     bounds: NDArray[np.float64],
     ridge: NDArray[np.float64],

@@ -4,6 +4,7 @@ A column's table is its curve at knots 1 to 16: sixteen floats, one cache line. 
 knot 0. Every sum has a fixed order, so the portable and the AVX2 build agree bit for bit.
 """
 
+cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t
@@ -26,6 +27,49 @@ cdef float SHARES[256][2]
 for _code in range(256):
     SHARES[_code][1] = (_code & 15) / 16.0
     SHARES[_code][0] = 1 - SHARES[_code][1] if _code >= 16 else 0
+
+
+ROWS_IN_A_BATCH = BATCH
+
+
+@cython.final
+cdef class Reader:
+    """Rows of codes. The columns `mapped` of values are still raw, and go through table."""
+
+    cdef const uint8_t[:, ::1] values
+    cdef const int32_t[::1] mapped
+    cdef const uint8_t[:, ::1] table  # (256, mapped)
+    cdef uint8_t[:, ::1] scratch  # (BATCH, columns)
+    cdef const uint8_t* rows[BATCH]
+    cdef Py_ssize_t columns
+
+    def __init__(self, values, mapped=None, table=None, scratch=None):
+        self.values, self.mapped, self.table, self.scratch = values, mapped, table, scratch
+        self.columns = self.values.shape[1]
+
+    cdef void read(self, const int32_t* batch, Py_ssize_t count) noexcept nogil:
+        """Point self.rows at up to BATCH rows."""
+        cdef Py_ssize_t r
+        for r in range(count):
+            self.rows[r] = &self.values[batch[r], 0]
+        if self.table is not None:
+            for r in range(count):
+                self.rows[r] = encode_row(
+                    self.rows[r], self.rows[min(r + 1, count - 1)], self.columns, &self.mapped[0],
+                    self.mapped.shape[0], &self.table[0, 0], &self.scratch[r, 0],
+                )
+
+
+cdef inline const uint8_t* encode_row(
+    const uint8_t* row, const uint8_t* next_row, Py_ssize_t columns, const int32_t* mapped,
+    Py_ssize_t count, const uint8_t* table, uint8_t* out,
+) noexcept nogil:
+    cdef Py_ssize_t k
+    memcpy(out, row, columns)
+    prefetch_lines(<uintptr_t>next_row, <int>min(columns, <Py_ssize_t>LONG_ROW))
+    for k in range(count):
+        out[mapped[k]] = table[row[mapped[k]] * count + k]
+    return out
 
 
 cdef inline int check_signals(Py_ssize_t* work, Py_ssize_t columns) except -1 nogil:
@@ -63,8 +107,7 @@ cdef double look_up(const float* tables, const uint8_t* row, Py_ssize_t columns)
 
 
 cdef void look_up_batch(
-    const float* tables, const uint8_t[:, ::1] codes, const int32_t* batch, Py_ssize_t count,
-    double* sums,
+    const float* tables, Reader codes, const int32_t* batch, Py_ssize_t count, double* sums
 ) noexcept nogil:
     """The same for up to BATCH rows, several times faster: a table fits two vector registers."""
     cdef Vector tile[GROUP]
@@ -75,15 +118,16 @@ cdef void look_up_batch(
     cdef float results[LANES]
     cdef int32_t columns[GROUP]
     cdef const uint32_t* table
-    cdef Py_ssize_t first, group, column, width = codes.shape[1]
+    cdef Py_ssize_t first, group, column, width = codes.columns
     cdef Rows rows
     cdef int r, j, q, taken
-    rows.column_step = 1
+    rows.row_step, rows.column_step = 0, 1  # these rows are scattered
+    codes.read(batch, count)
     for first in range((count + LANES - 1) // LANES):
         first *= LANES
         rows.count = min(count - first, <Py_ssize_t>LANES)
         for r in range(LANES):
-            rows.at[r] = <char*>&codes[batch[min(first + r, count - 1)], 0]
+            rows.at[r] = <char*>codes.rows[min(first + r, count - 1)]
         for q in range(4):
             totals[q] = v.splat_f32(0)
         for group in range((width + GROUP - 1) // GROUP):
@@ -94,7 +138,6 @@ cdef void look_up_batch(
             if group % 4 == 0:
                 for r in range(LANES):
                     v.prefetch(<uintptr_t>rows.at[r] + column + 2 * LINE)
-            rows.row_step = -column  # these rows are scattered: no next tile to prefetch
             read_bytes(&rows, columns, taken, tile)
             for j in range(group * GROUP - column, taken):
                 table = <const uint32_t*>tables + SEGMENTS * (column + j)
@@ -181,12 +224,9 @@ cdef inline void shuffle(int32_t* items, Py_ssize_t count, uint64_t* state) noex
         items[i], items[other] = items[other], items[i]
 
 
-def sum_curves(
-    const uint8_t[:, ::1] codes, const int32_t[::1] rows, const float[:, ::1] tables,
-    double[::1] out,
-):
+def sum_curves(Reader codes, const int32_t[::1] rows, const float[:, ::1] tables, double[::1] out):
     """out[i] = the sum of the curves at codes[rows[i]]. tables has a leading row of zeros."""
-    cdef Py_ssize_t i, work = 0, columns = codes.shape[1]
+    cdef Py_ssize_t i, work = 0, columns = codes.columns
     with nogil:
         for i in range((rows.shape[0] + BATCH - 1) // BATCH):
             i *= BATCH
@@ -197,18 +237,19 @@ def sum_curves(
 
 
 def spread_over_knots(
-    const uint8_t[:, ::1] codes, const Py_ssize_t[::1] rows, const double[::1] amounts,
-    double[:, ::1] out,
+    Reader codes, const int32_t[::1] rows, const double[::1] amounts, double[:, ::1] out
 ):
     """Share amounts[i] between the two knots around each code of rows[i], adding to out."""
-    cdef Py_ssize_t i, j, work = 0, columns = codes.shape[1]
+    cdef Py_ssize_t i, j, work = 0, columns = codes.columns
     cdef double parts[16][2]
     cdef const uint8_t* row
     cdef double* knots
     cdef double* part
     with nogil:
         for i in range(rows.shape[0]):
-            row = &codes[rows[i], 0]
+            if i % BATCH == 0:
+                codes.read(&rows[i], min(rows.shape[0] - i, <Py_ssize_t>BATCH))
+            row = codes.rows[i % BATCH]
             for j in range(16):
                 parts[j][1] = amounts[i] * j / 16
                 parts[j][0] = amounts[i] - parts[j][1]
@@ -220,7 +261,7 @@ def spread_over_knots(
 
 
 def descend(
-    const uint8_t[:, ::1] codes,
+    Reader codes,
     const double[::1] signs,
     const double[::1] bounds,
     const double[::1] ridge,  # added to the kernel's diagonal
@@ -239,7 +280,7 @@ def descend(
     uint64_t seed,
 ):
     """Improve alpha and tables in place. Returns the bias, the epochs and whether it converged."""
-    cdef Py_ssize_t columns = codes.shape[1], count = order.shape[0], active = count
+    cdef Py_ssize_t columns = codes.columns, count = order.shape[0], active = count
     cdef Py_ssize_t i, k, size, position, kept, visits = 0, deadline = 0, work = 0
     cdef bint shared = sections.shape[1] == 256, converged = False, complete
     cdef double imbalance = 0, pull = 0  # sum alpha y, and sum alpha y to_centre
@@ -251,7 +292,7 @@ def descend(
     cdef float* curves = &tables[1, 0]
 
     with nogil:
-        for i in range(codes.shape[0]):
+        for i in range(alpha.shape[0]):
             imbalance += alpha[i] * signs[i]
             pull += alpha[i] * signs[i] * to_centre[i]
         while not converged and visits < max_epochs * count:
@@ -262,7 +303,6 @@ def descend(
             for position in range(active):
                 check_signals(&work, columns)
                 i = order[position]
-                row = &codes[i, 0]
                 wanted = 1 - alpha[i] * ridge[i]
                 # Most rows need no step. A batch shows which; the others need a fresh look once
                 # any row has stepped.
@@ -272,6 +312,7 @@ def descend(
                     for k in range(size):
                         sums[k] += imbalance * (penalty - to_centre[order[position + k]]) - pull
                     stale = False
+                row = codes.rows[position % BATCH]
                 gradient = signs[i] * (sums[position % BATCH] + bias) - wanted
                 if stale and not satisfied(alpha[i], bounds[i], gradient):
                     gradient = signs[i] * (

@@ -22,8 +22,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ikrt.errors import InputError
+from ikrt.learn.codes import Codes, LazyCodes
+from ikrt.runtime.classifier import aligned
 from ikrt.runtime.cpu import fastest
-from ikrt.tables.curves import aligned_zeros
 from ikrt.tables.encoder import SEGMENTS, U_RANGE
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ class TableSolution:
     converged: bool
     epochs: float  # rows visited, over the number of rows
 
-    def margins(self, u: NDArray[np.uint8]) -> NDArray[np.float64]:
+    def margins(self, u: Codes) -> NDArray[np.float64]:
         """The margins of C-order codes, to float32 precision."""
         if u.shape[1] != len(self.curves):
             raise InputError(f"expected {len(self.curves)} columns, got {u.shape[1]}")
@@ -56,7 +57,7 @@ class TableSolution:
 
 
 def solve_tables(
-    u: NDArray[np.uint8],
+    u: Codes,
     signs: ArrayLike,
     costs: ArrayLike,
     kernel_weights: ArrayLike,
@@ -112,12 +113,12 @@ def solve_tables(
 
     by_code = SHARES @ gram
     bias, epochs, converged = _table_solver.descend(
-        u,
+        _reader(u),
         y,
         bounds,
         ridge,
         weights.astype(np.float32),
-        _aligned(by_code[None, :, 1:] if gram.ndim == 2 else gram[:, :, 1:]),
+        aligned(by_code[None, :, 1:] if gram.ndim == 2 else gram[:, :, 1:], np.float32),
         np.atleast_2d(np.einsum("...ck,ck->...c", by_code, SHARES)).astype(np.float32),
         to_centre,
         np.zeros(rows),
@@ -150,6 +151,13 @@ def solve_tables(
     )
 
 
+def _reader(u: Codes) -> "_table_solver.Reader":
+    if not isinstance(u, LazyCodes):
+        return _table_solver.Reader(u)
+    scratch = np.empty((_table_solver.ROWS_IN_A_BATCH, u.shape[1]), np.uint8)
+    return _table_solver.Reader(u.values, u.mapped, u.table, scratch)
+
+
 def _vector(values: ArrayLike, length: int) -> NDArray[np.float64]:
     return np.array(np.broadcast_to(values, length), np.float64)
 
@@ -158,28 +166,22 @@ def _times(gram: NDArray[np.float64], masses: NDArray[np.float64]) -> NDArray[np
     return masses @ gram if gram.ndim == 2 else np.einsum("jk,jkl->jl", masses, gram)
 
 
-def _aligned(values: NDArray[np.float64]) -> NDArray[np.float32]:
-    copy = aligned_zeros(values.shape)
-    copy[...] = values
-    return copy
-
-
 def _tables(curves: NDArray[np.float64]) -> NDArray[np.float32]:
-    return _aligned(np.vstack([np.zeros(SEGMENTS), curves[:, 1:]]))
+    return aligned(np.vstack([np.zeros(SEGMENTS), curves[:, 1:]]), np.float32)
 
 
 def knot_masses(
-    u: NDArray[np.uint8], rows: NDArray[np.intp], amounts: NDArray[np.float64]
+    u: Codes, rows: NDArray[np.intp], amounts: NDArray[np.float64]
 ) -> NDArray[np.float64]:
     """(columns, 17): sum_i amounts[i] p(u[rows[i]]). For amounts alpha y, times G it is a curve."""
     masses = np.zeros((u.shape[1], SEGMENTS + 1))
-    _table_solver.spread_over_knots(u, rows, amounts, masses)
+    _table_solver.spread_over_knots(_reader(u), rows.astype(np.int32), amounts, masses)
     return masses
 
 
 def _sum_curves(
-    u: NDArray[np.uint8], rows: NDArray[np.intp], tables: NDArray[np.float32]
+    u: Codes, rows: NDArray[np.intp], tables: NDArray[np.float32]
 ) -> NDArray[np.float64]:
     sums = np.empty(len(rows))
-    _table_solver.sum_curves(u, rows.astype(np.int32), tables, sums)
+    _table_solver.sum_curves(_reader(u), rows.astype(np.int32), tables, sums)
     return sums
