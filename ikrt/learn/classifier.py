@@ -13,7 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ikrt.errors import InputError
-from ikrt.tables.curves import NATIVE_TYPES, check_numeric
+from ikrt.tables.curves import check_numeric
 from ikrt.tables.float_model import winners
 
 MAX_CLASSES = 4096  # what a blob holds
@@ -24,6 +24,13 @@ def check_positive(**parameters: Any) -> None:
     for name, value in parameters.items():
         if not (isinstance(value, Real) and 0 < float(value) < np.inf):
             raise InputError(f"{name} must be a number above 0, not {value!r}")
+
+
+def _check_labels(y: np.ndarray) -> None:
+    try:
+        check_classification_targets(y)
+    except TypeError as error:
+        raise InputError("labels must be all numbers or all text, none missing") from error
 
 
 class MarginClassifier(ClassifierMixin, BaseEstimator):
@@ -60,7 +67,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         check_numeric(X)
         try:
             X, y = validate_data(self, X, y, accept_sparse="csr", ensure_all_finite=False)
-            check_classification_targets(y)
+            _check_labels(y)
         except ValueError as error:
             raise InputError(str(error)) from error
         self.classes_, labels = np.unique(y, return_inverse=True)
@@ -104,7 +111,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
         if (
             type(X) is np.ndarray  # scikit-learn's checks take longer than scoring a row
             and X.shape[1:] == (fitted.get("n_features_in_"),)
-            and X.dtype in NATIVE_TYPES
+            and X.dtype.kind in "fiub"
             and "feature_names_in_" not in fitted
             and "n_iter_" in fitted
         ):
