@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ikrt.errors import InputError
 from ikrt.learn.classifier import MarginClassifier, check_positive
+from ikrt.learn.codes import solver_codes
 from ikrt.learn.encoding import fit_encoder
 from ikrt.learn.kernels import Kernel, Values, knot_gram
 from ikrt.learn.mkl_gram import AdditiveTerm, GramKernels, Term, check_size
@@ -170,7 +171,7 @@ class MKLClassifier(MarginClassifier):
         functions = {id(function): function for _, function in additive.values()}
         numbers = {key: number for number, key in enumerate(functions)}
         kernels = TableKernels(
-            encoder.training_codes(X, names),
+            solver_codes(encoder, X, names),
             np.array([knot_gram(function) for function in functions.values()]),
             np.array([numbers[id(function)] for _, function in additive.values()]),
             [np.searchsorted(columns, group) for group, _ in additive.values()],

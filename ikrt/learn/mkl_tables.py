@@ -12,13 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from ikrt.learn import _mkl
+from ikrt.learn.codes import Codes, count_codes
 from ikrt.learn.kernels import Values
 from ikrt.learn.table_solver import SHARES, knot_masses, solve_tables
 from ikrt.progress import track
-from ikrt.tables.encoder import U_RANGE
-
-Codes = NDArray[np.uint8]
 
 EPOCHS_PER_ROUND = 4  # the weights are about to move, so more would mostly be wasted
 LEAST_LOOKUPS_PER_ROUND = 3e6  # but on a small table a round's overhead is worth more epochs
@@ -38,8 +35,7 @@ def column_variances(codes: Codes, gram: Values, sample_weight: Values | None = 
     own = np.einsum("ck,...kl,cl->...c", SHARES, gram, SHARES)
     variances = np.empty((*gram.shape[:-2], columns))
     for first in track(range(0, columns, _COUNTED_TOGETHER), "scaling kernels"):
-        counts = np.zeros((min(_COUNTED_TOGETHER, columns - first), U_RANGE))
-        _mkl.count_codes(codes, first, amounts, counts)
+        counts = count_codes(codes, first, min(_COUNTED_TOGETHER, columns - first), amounts)
         spread = own @ counts.T - _quadratic(gram, counts @ SHARES)
         varies = (np.count_nonzero(counts, axis=1) > 1) & (spread > 1e-12 * abs(gram).max())
         variances[..., first : first + len(counts)] = np.where(varies, spread, 0)
@@ -99,7 +95,7 @@ class TableKernels:
         columns, scales, gram = self.fold(weights)
         rows, width = self.codes.shape
         if 2 * len(columns) <= width:
-            codes = self.codes.take(columns, axis=1)
+            codes: Codes = self.codes.take(columns, axis=1)
         else:  # copying most of the columns would cost more memory than it saves time
             codes, chosen, columns = self.codes, columns, np.arange(width)
             scales = _scattered(scales, chosen, width)

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ikrt.errors import InputError
 from ikrt.learn.classifier import MarginClassifier, check_positive
+from ikrt.learn.codes import solver_codes
 from ikrt.learn.encoding import fit_encoder
 from ikrt.learn.evaluators import DEFAULT_BINS, Evaluator, binned
 from ikrt.learn.exact_solver import SupportVectorSum, check_size, solve_exactly
@@ -127,7 +128,7 @@ class AdditiveSVC(MarginClassifier):
         else:  # the encoder only places the knots; the kernel is that of their raw values
             placed = fit_encoder(X, labels, costs, self._names, raw_kernel=True)
             encoder, gram, weight = placed, knot_gram(kernel, placed.raw_values()), 1.0
-        codes = encoder.training_codes(X, self._names)
+        codes = solver_codes(encoder, X, self._names)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         outputs = self._one_against_all(labels)
         # Against all others, a class that overlaps them is cheapest to give up under the hinge:
