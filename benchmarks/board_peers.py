@@ -5,8 +5,10 @@ is handed floats, so converting them costs it nothing.
 """
 
 import sys
+from contextlib import chdir
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import m2cgen
 import numpy as np
@@ -127,7 +129,8 @@ def m2cgen_linear_svm(svm) -> Peer:
 def emlearn_forest(X, y, trees=50, depth=10) -> Peer:
     classes, y = np.unique(y, return_inverse=True)
     forest = RandomForestClassifier(trees, max_depth=depth, random_state=0).fit(X, y)
-    source = emlearn.convert(forest, method="inline", dtype="uint8_t").save(name="peer")
+    with TemporaryDirectory() as folder, chdir(folder):  # emlearn builds in ./tmp
+        source = emlearn.convert(forest, method="inline", dtype="uint8_t").save(name="peer")
     return Peer("emlearn forest", classes, source + _calling_emlearn(X))
 
 
@@ -135,7 +138,8 @@ def emlearn_mlp(X, y, units=16) -> Peer:
     classes, y = np.unique(y, return_inverse=True)
     mlp = MLPClassifier((units,), early_stopping=True, random_state=0).fit(_centred(X), y)
     mlp.coefs_[0], mlp.intercepts_[0] = _uncentred(mlp.coefs_[0], mlp.intercepts_[0], X)
-    source = emlearn.convert(mlp, method="loadable").save(name="peer")
+    with TemporaryDirectory() as folder, chdir(folder):  # emlearn builds in ./tmp
+        source = emlearn.convert(mlp, method="loadable").save(name="peer")
     headers = {path.name: path.read_bytes() for path in Path(emlearn.includedir).glob("*.h")}
     source += _calling_emlearn(X)
     return Peer("emlearn MLP", classes, source, "float32", headers | LIBC_HEADERS)

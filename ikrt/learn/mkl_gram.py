@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from ikrt.errors import InputError
 from ikrt.learn import _mkl
+from ikrt.learn.codes import Codes
 from ikrt.learn.kernels import Values
 from ikrt.learn.table_solver import SHARES
 from ikrt.progress import track
@@ -34,14 +35,14 @@ class Term(Protocol):
 class AdditiveTerm:
     """An additive kernel on the training rows' codes, exactly as the tables interpolate it."""
 
-    def __init__(self, codes: NDArray[np.uint8], columns: NDArray[np.intp], gram: Values) -> None:
+    def __init__(self, codes: Codes, columns: NDArray[np.intp], gram: Values) -> None:
         self.codes, self.columns = codes, columns
         values, vectors = np.linalg.eigh(gram)
         kept = values >= 1e-12 * values[-1]
         self.features = (SHARES @ (vectors[:, kept] * np.sqrt(values[kept]))).astype(np.float32)
 
     def rows(self, X: Any) -> NDArray[np.uint8]:
-        return self.codes[:, self.columns]
+        return self.codes.take(self.columns, axis=1)
 
     def pairs(self, a: np.ndarray, b: np.ndarray) -> NDArray[np.floating]:
         values = np.zeros((len(a), len(b)))
