@@ -41,7 +41,7 @@ def test_shapes(benchmark, shape, who):
     X, y = shape._replace(rows=shape.rows + 1000).table()
     train = np.array(X[1000:], order=shape.order), y[1000:]
     benchmark.group = f"fit, {shape}"
-    model = benchmark.pedantic(MODELS[who]().fit, train, rounds=2)
+    model = benchmark.pedantic(MODELS[who]().fit, train, rounds=10 if X.size < 1e5 else 2)
     benchmark.extra_info.update(who=who, accuracy=model.score(X[:1000], y[:1000]))
 
 
@@ -50,10 +50,14 @@ def large_table():
     return noisy_bytes(200_000, 1360)
 
 
-@pytest.mark.parametrize("rows", [50_000, 100_000, 200_000])
-def test_scale(benchmark, large_table, rows):
+@pytest.mark.parametrize(
+    ("rows", "levels"), [(50_000, 256), (100_000, 256), (200_000, 256), (200_000, 16)]
+)
+def test_scale(benchmark, large_table, rows, levels):
+    """With 16 levels, every column needs an encoder."""
     X, y = (array[:rows] for array in large_table)
-    benchmark.group = f"fit, {rows:,} x 1,360 uint8"
+    X = X // (256 // levels)
+    benchmark.group = f"fit, {rows:,} x 1,360 uint8 of {levels} levels"
     tracemalloc.start()  # NumPy reports to it, and the Cython loops allocate nothing
     benchmark.pedantic(ikrt.AdditiveSVC().fit, (X, y))
     peak = X.nbytes + tracemalloc.get_traced_memory()[1]

@@ -65,8 +65,9 @@ PREDICT = [
     *(Case(features=features) for features in (4, 10_000)),
     Case(rows=100_000, features=4),
     Case(rows=1, features=10_000),
-    Case(classes=100),
-    Case(classes=100, layout="wide"),
+    Case(rows=1, features=10_000, encoder="knots"),
+    *(Case(classes=100, layout=layout) for layout in LAYOUTS),
+    Case(classes=100, layout="wide", segments=256),
     *(Case(dtype=dtype) for dtype in ("uint8", "float64", "int64")),
     Case(dtype="uint8", encoder="identity"),
     Case(order="F"),
@@ -74,8 +75,9 @@ PREDICT = [
     *(Case(layout=layout) for layout in ("const16", "wide")),
     Case(layout="wide", segments=256),
     *(Case(encoder=encoder) for encoder in ("identity", "knots", "step")),
-    Case(dtype="float64", encoder="knots"),
+    *(Case(dtype=dtype, encoder="knots") for dtype in ("uint8", "float64")),
     Case(rows=100_000, threads=2),
+    Case(classes=100, threads=2),
 ]
 
 

@@ -70,7 +70,8 @@ class MarginClassifier(ClassifierMixin, BaseEstimator):
             _check_labels(y)
         except ValueError as error:
             raise InputError(str(error)) from error
-        self.classes_, labels = np.unique(y, return_inverse=True)
+        self.classes_ = np.unique(y)
+        labels = self.classes_.searchsorted(y)
         if len(self.classes_) < 2:
             raise InputError(f"y has only one class, {self.classes_[0]}: training needs two")
         if len(self.classes_) > MAX_CLASSES:

@@ -106,8 +106,9 @@ def _warn_if_float32_fails(lowest: np.ndarray, highest: np.ndarray, names: Names
 
 def _balanced_sample(y: np.ndarray, weights: NDArray[np.float64]) -> NDArray[np.intp]:
     """Rows in random order, each about as often as its share of its class's weight."""
-    classes = np.unique(y, return_inverse=True)[1]
-    order = np.argsort(classes, kind="stable")
+    labels = np.unique(y)
+    classes = labels.searchsorted(y)
+    order = np.argsort(classes.astype(np.min_scalar_type(len(labels))), kind="stable")  # by radix
     order = order[weights[order] > 0]
     shares = np.cumsum(weights[order] / np.bincount(classes, weights)[classes[order]])
     count = min(SAMPLE_ROWS, 8 * len(order))

@@ -179,9 +179,10 @@ def encoder_records(
     lines[:, kinds == IDENTITY] = [[0], [1]]
     quarters, eighths = -np.arange(4) % 4, -np.arange(8) % 8
     segments = np.r_[2 * eighths, 2 * eighths + 1]
-    searched = knots[:, np.r_[4, 8, 12, 16, 4 * quarters + 2, segments]]
-    records = np.hstack([searched, scales[:, segments]], dtype=np.float32)
-    return np.ascontiguousarray(lines, np.float32), aligned(records).view(np.uint32)
+    records, bent = aligned_zeros((len(kinds), 40)), np.flatnonzero(kinds == KNOTS)
+    searched = knots[bent][:, np.r_[4, 8, 12, 16, 4 * quarters + 2, segments]]
+    records[bent] = np.hstack([searched, scales[bent][:, segments]])
+    return np.ascontiguousarray(lines, np.float32), records.view(np.uint32)
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> NDArray[Any]:

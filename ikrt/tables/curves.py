@@ -65,6 +65,8 @@ def column_ends(X: Any, used: NDArray[np.bool_]) -> tuple[np.ndarray, np.ndarray
     for rows, block in row_blocks(X):
         if used[rows].any():
             kept = block if used[rows].all() else block[used[rows]]
+            if X.shape[1] < 16:  # NumPy is slow across short rows
+                kept = np.asfortranarray(kept)
             lowest, highest = np.minimum(lowest, kept.min(0)), np.maximum(highest, kept.max(0))
     return lowest, highest
 
