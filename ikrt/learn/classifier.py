@@ -26,7 +26,7 @@ def check_positive(**parameters: Any) -> None:
             raise InputError(f"{name} must be a number above 0, not {value!r}")
 
 
-def _check_labels(y: np.ndarray) -> None:
+def _check_labels(y: ArrayLike) -> None:
     try:
         check_classification_targets(y)
     except TypeError as error:

@@ -199,7 +199,7 @@ IKRT_INLINE ikrt_v ikrt_v_high_nibble_u8(ikrt_v a)
 
 IKRT_INLINE ikrt_v ikrt_v_shift_right_u16(ikrt_v a, int32_t bits)
 {
-    IKRT_V_RETURN(IKRT_V_MM(srli_epi16)(a, bits),
+    IKRT_V_RETURN(IKRT_V_MM(srli_epi16)(a, (uint8_t)bits),
                   IKRT_V_OF(u16, vshlq_u16(IKRT_V_AS(u16, a), vdupq_n_s16((int16_t)-bits))),
                   u16, a.u16[i] >> bits);
 }
