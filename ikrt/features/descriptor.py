@@ -49,7 +49,7 @@ class Grid:
     columns: int  # blocks
     rows: int
     shift: int  # cell sums are divided by 2**shift, so that a rectangle's fits 16 bits
-    line_step: int  # LBP counts every row of pixels (1), or every second (2)
+    zoom: int = 1  # 2: the window is enlarged first, and the grid counts the enlarged pixels
 
 
 @dataclass(frozen=True, eq=False)

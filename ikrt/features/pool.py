@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -23,23 +24,30 @@ from ikrt.features.recipes import CROP_RECIPES, EDGES, Pair, Recipe
 MIN_SIDE = 8
 MAX_SIDE = 256
 MAX_CELL = 12
+CROP_CELLS, WINDOW_CELLS = 72, 400  # roughly
 MAX_POOL = 16_000  # beyond it, positions are thinned out
 CONTEXT_CELLS = 72  # the largest rectangle
 
 
-def crop_pool(width: int, height: int) -> Descriptor:
+def crop_pool(width: int, height: int, zoom: int = 1) -> Descriptor:
     """For a classifier of crops, which treats a crop as the whole image."""
     _check_size(width, height)
-    cell = _cell_for(width, height, 72)
-    return _pool(_grid(width, height, cell, border=0, line_step=1), CROP_RECIPES)
+    grid = _grid(zoom * width, zoom * height, zoom * _cell_for(width, height, CROP_CELLS), border=0)
+    return _pool(replace(grid, width=width, height=height, zoom=zoom), CROP_RECIPES)
+
+
+def best_zoom(width: int, height: int) -> int:
+    """In cells of a few pixels, gradients and patterns are too coarse and too few. Enlarging such
+    crops takes a quarter off the error of ranking Daimler's, in cross-validation."""
+    return 2 if _cell_for(width, height, CROP_CELLS) <= 3 else 1
 
 
 def window_pool(width: int, height: int) -> Descriptor:
     """For a detector: every pixel that a feature depends on lies inside the window."""
     _check_size(width, height)
-    cell = _cell_for(width, height, 400)
+    cell = _cell_for(width, height, WINDOW_CELLS)
     # One pixel of border would do. The rest is room to jitter positives that have no margin.
-    return _pool(_grid(width, height, cell, border=max(cell, 2), line_step=1), _WINDOW_RECIPES)
+    return _pool(_grid(width, height, cell, border=max(cell, 2)), _WINDOW_RECIPES)
 
 
 _WINDOW_RECIPES = [
@@ -82,12 +90,12 @@ def _cell_for(width: int, height: int, cells: int) -> int:
     return max(1, min(max(side, 2), MAX_CELL, (min(width, height) - 2) // 4))
 
 
-def _grid(width: int, height: int, cell: int, border: int, line_step: int) -> Grid:
+def _grid(width: int, height: int, cell: int, border: int) -> Grid:
     side = 2 * cell
     columns, rows = (width - 2 * border) // side, (height - 2 * border) // side
     shift = max(0, math.ceil(math.log2(cell**2 * 64 / 256)))
     left, top = (width - columns * side) // 2, (height - rows * side) // 2
-    return Grid(width, height, left, top, cell, 2, columns, rows, shift, line_step)
+    return Grid(width, height, left, top, cell, 2, columns, rows, shift)
 
 
 def _pool(grid: Grid, recipes: list[Recipe]) -> Descriptor:
@@ -144,7 +152,9 @@ def _shape(grid: Grid, recipe: Recipe) -> tuple[object, ...]:
             context if recipe.around is None else size + 2 * recipe.around, recipe.gain
         )
     if recipe.channels is PATTERNS:
-        pixels = size.prod() * (grid.cell * grid.block) ** 2 / grid.line_step
+        pixels = size.prod() * (grid.cell * grid.block) ** 2
     else:
         pixels = size.prod() * grid.cell**2 / 2**grid.shift
+        if GREY not in recipe.channels:  # enlarging a crop flattens its gradients
+            pixels /= grid.zoom
     return (*size, max(1, round(recipe.floor * pixels)), minus, norm)

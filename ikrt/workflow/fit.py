@@ -15,7 +15,7 @@ from ikrt.workflow.budget import Budget
 from ikrt.workflow.budget_costs import most_features
 from ikrt.workflow.budget_search import Plan, confirmed, cost_curve, search
 from ikrt.workflow.fit_copies import probe, with_copies
-from ikrt.workflow.fit_crops import FAMILY_SETS, CropPool
+from ikrt.workflow.fit_crops import CropPool, variants
 from ikrt.workflow.fit_pool import Pool
 from ikrt.workflow.fit_samples import Samples
 from ikrt.workflow.fit_table import TablePool, has_knots
@@ -83,8 +83,8 @@ def _fit_crops(
     copies = with_copies(training, invariances)
 
     def pools(cheaper_too: bool) -> Iterator[Pool]:
-        for families in FAMILY_SETS if cheaper_too else FAMILY_SETS[:1]:
-            yield CropPool(copies, budget, kernel, families)
+        for variant in variants(*samples.X.shape[:0:-1])[: None if cheaper_too else 1]:
+            yield CropPool(copies, budget, kernel, variant)
 
     def refit() -> Model | None:
         pool = CropPool(with_copies(samples, invariances), budget, kernel, plan.variant)

@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ikrt.features.descriptor import FAMILIES, FEATURE, PATTERNS, SHAPE, Descriptor, family_of
-from ikrt.features.pool import crop_pool
+from ikrt.features.pool import best_zoom, crop_pool
 from ikrt.learn.selection import Prices, Problem, rank
 from ikrt.tables import blob
 from ikrt.tables.encoder import Encoder
@@ -20,7 +21,7 @@ from ikrt.workflow.fit_pool import Indices, Pool, Values
 from ikrt.workflow.fit_samples import Samples
 
 # The sets of channel families that an instruction budget tries.
-FAMILY_SETS = (FAMILIES, ("gradient", "grey"), ("gradient",), ("grey", "lbp"), ("grey",))
+_FAMILY_SETS = (FAMILIES, ("gradient", "grey"), ("gradient",), ("grey", "lbp"), ("grey",))
 MOST_FEATURES = 2400  # for two classes, which then fit 64 KB of flash with their code
 LEAST_FEATURES = 600  # the default, however many classes there are
 SELECTION_ROWS = 16_000  # for the whole pool
@@ -28,19 +29,28 @@ _FOLDS = 3
 _ROUNDING_ROWS = 8000
 
 
+class Variant(NamedTuple):
+    families: tuple[str, ...]
+    zoom: int
+
+
+def variants(width: int, height: int) -> list[Variant]:
+    """The most accurate first, then those that take fewer instructions."""
+    plain = [Variant(families, 1) for families in _FAMILY_SETS]
+    return list(dict.fromkeys([Variant(FAMILIES, best_zoom(width, height)), *plain]))
+
+
 class CropPool(Pool):
-    """The best features of these families; at most as many as a model without a budget has."""
+    """The best features of this variant; at most as many as a model without a budget has."""
 
     layouts = ("const16", "linear16")
     may_hold_noise = False
     ample = 500  # more add little, so a family given up for them would win only by chance
 
-    def __init__(
-        self, copies: Copies, budget: Budget, kernel: str, families: tuple[str, ...]
-    ) -> None:
+    def __init__(self, copies: Copies, budget: Budget, kernel: str, variant: Variant) -> None:
         samples, cost = copies.samples, total_cost(copies.originals)
         self._originals = copies.originals
-        pool = _pool_of(samples, families, copies.invariances.uses_brightness)
+        pool = _pool_of(samples, variant, copies.invariances.uses_brightness)
         outputs = len(samples.classes) if len(samples.classes) > 2 else 1
         count = max(int(MOST_FEATURES / math.sqrt(outputs)), LEAST_FEATURES)
         some = samples.at_most(SELECTION_ROWS)
@@ -48,7 +58,7 @@ class CropPool(Pool):
         some_cost = cost * math.sqrt(len(some) / len(samples))
         ranking = rank(some.problem(codes_of(pool, some.X), some_cost, kernel), count)
         columns = ranking.best(count)
-        self.descriptor, self.variant = pool.take(columns), families
+        self.descriptor, self.variant = pool.take(columns), variant
         problem = samples.problem(codes_of(self.descriptor, samples.X), cost, kernel)
         super().__init__(samples, problem, budget, ranking.weights[columns])
 
@@ -107,9 +117,10 @@ class CropPool(Pool):
         return crops.best_shift(margins)
 
 
-def _pool_of(crops: Samples, families: tuple[str, ...], brightness: bool) -> Descriptor:
+def _pool_of(crops: Samples, variant: Variant, brightness: bool) -> Descriptor:
     """The features that need no other family of channels."""
-    pool = crop_pool(crops.X.shape[2], crops.X.shape[1])
+    families, zoom = variant
+    pool = crop_pool(crops.X.shape[2], crops.X.shape[1], zoom)
     allowed = np.isin(FAMILIES, families)[family_of(pool.features["channel"])]
     allowed &= "gradient" in families or ~pool.normalised
     return pool.take(np.flatnonzero(allowed & (brightness or ~reads_brightness(pool))))

@@ -5,11 +5,15 @@ from hypothesis import strategies as st
 
 from ikrt import InputError
 from ikrt.features.descriptor import FEATURE, GREY, PATTERNS, SHAPE, Descriptor, Grid
-from ikrt.features.pool import MAX_POOL, crop_pool, window_pool
+from ikrt.features.pool import MAX_POOL, best_zoom, crop_pool, window_pool
 from tests.runtime import image_oracle
 from tests.runtime.image_oracle import texture
 
 SIZES = [(8, 8), (18, 36), (25, 25), (33, 47), (64, 128), (256, 9), (200, 256)]
+
+
+def enlarging_pool(width, height):
+    return crop_pool(width, height, best_zoom(width, height))
 
 
 def some(pool, count=300, seed=0):
@@ -17,7 +21,7 @@ def some(pool, count=300, seed=0):
 
 
 @pytest.mark.usefixtures("image_build")
-@pytest.mark.parametrize("make_pool", [crop_pool, window_pool])
+@pytest.mark.parametrize("make_pool", [crop_pool, enlarging_pool, window_pool])
 @pytest.mark.parametrize("size", SIZES)
 def test_codes_equal_the_oracle(make_pool, size):
     descriptor, rng = some(make_pool(*size)), np.random.default_rng(1)
@@ -39,7 +43,7 @@ def test_every_gradient_pair_votes_for_the_orientations_around_it(cell):
     crops[:, 2, 1], crops[:, 0, 1] = dy.clip(0), (-dy).clip(0)
     shapes = np.array([(1, 1, 100, (0,) * 5, (0,) * 5)], SHAPE)
     features = np.array([(channel, 0, 0, 0) for channel in range(1, 9)], FEATURE)
-    codes = Descriptor(Grid(4, 4, 1, 1, cell, 1, 1, 1, 0, 1), shapes, features).transform(crops)
+    codes = Descriptor(Grid(4, 4, 1, 1, cell, 1, 1, 1, 0), shapes, features).transform(crops)
 
     p = crops.astype(np.int32)
     inside = np.s_[..., :cell, :cell]

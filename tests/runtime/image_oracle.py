@@ -32,9 +32,19 @@ def votes(dx, dy):
     return result
 
 
+def enlarged(crop):
+    """Keys's cubic convolution with a = -1, rounded after the rows and after the columns."""
+    for _ in range(2):
+        distance = abs((np.arange(2 * len(crop))[:, None] - 0.5) / 2 - np.arange(-2, len(crop) + 2))
+        near, far = np.polyval([1, -2, 0, 1], distance), np.polyval([-1, 5, -8, 4], distance)
+        weights = np.select([distance < 1, distance < 2], [near, far])
+        crop = np.floor(weights @ np.pad(crop, ((2, 2), (0, 0)), "edge") + 0.5).clip(0, 255).T
+    return crop
+
+
 def planes(grid, crop):
     """The 69 channels' sums over cells or blocks."""
-    side = grid.cell * grid.block
+    side, crop = grid.cell * grid.block, enlarged(crop) if grid.zoom == 2 else crop
     height, width = grid.rows * side, grid.columns * side
     p = np.pad(crop.astype(np.int64), 1, "edge")[grid.top :, grid.left :][: height + 2, : width + 2]
 
@@ -48,8 +58,7 @@ def planes(grid, crop):
         (p[y : y + height, x : x + width] > p[1:-1, 1:-1]) << bit
         for bit, (y, x) in enumerate(NEIGHBOURS)
     )
-    counted = (np.arange(height) % side % grid.line_step == 0)[:, None]
-    return [*(fine >> grid.shift), *pooled((BINS[patterns] == np.c_[:59][:, None]) & counted, side)]
+    return [*(fine >> grid.shift), *pooled(BINS[patterns] == np.c_[:59][:, None], side)]
 
 
 def describe(descriptor, crop):

@@ -88,7 +88,7 @@ def test_a_bad_search_is_named(model, arguments, message):
     [
         ("descriptor", 6, 0),  # the grid touches the window's edge
         ("descriptor", 10, 200),  # more columns than the window holds
-        ("descriptor", 13, 0),  # LBP would never get past its first row
+        ("descriptor", 13, 2),  # only crops can be enlarged
         ("descriptor", 17, 69),  # no such channel
         ("descriptor", -2, 250),  # a feature outside the grid
         ("descriptor", -3, 250),  # no such shape

@@ -98,10 +98,8 @@ IKRT_INLINE void ikrt_vote_cell(const uint8_t *pixels, uint32_t stride, uint32_t
 }
 #endif
 
-static void ikrt_gradient_cell(const ikrt_cell_row *row, uint32_t cell)
+IKRT_INLINE void ikrt_store_bins(const ikrt_cell_row *row, uint32_t cell, const uint32_t *bins)
 {
-    uint32_t bins[8];
-    ikrt_vote_cell(&row->pixels[cell * row->side], row->stride, row->side, bins);
     const uint32_t weighted[8] = {bins[0], 2U * bins[1], bins[2] + (bins[2] >> 1U), 2U * bins[3],
                                   bins[4], 2U * bins[5], bins[6] + (bins[6] >> 1U), 2U * bins[7]};
     const uint32_t pitch = row->pitch;
@@ -120,20 +118,20 @@ IKRT_INLINE ikrt_v ikrt_gather(ikrt_v sums, ikrt_v pixels)
     return ikrt_v_add_i16(sums, ikrt_v_add_pairs_u8(pixels));
 }
 
-/* The cells that one vector of pixels covers. They must be 2 or 4 pixels a side. */
-IKRT_INLINE void ikrt_gradient_vector(const ikrt_cell_row *row, uint32_t cell, uint32_t side)
+/* Sums of the multiples over pairs of columns, for one vector's width of a row of cells. */
+IKRT_INLINE void ikrt_vote_pairs(const uint8_t *pixels, uint32_t stride, uint32_t side,
+                                 ikrt_v *bins)
 {
-    const uint8_t *above = &row->pixels[cell * side];
-    ikrt_v bins[8];
+    const uint8_t *above = pixels;
     for (uint32_t i = 0U; i < 8U; i++) {
         bins[i] = ikrt_v_splat_u16(0U);
     }
     for (uint32_t y = 0U; y < side; y++) {
-        const uint8_t *middle = &above[row->stride];
+        const uint8_t *middle = &above[stride];
         const ikrt_v left = ikrt_v_load(middle);
         const ikrt_v right = ikrt_v_load(&middle[2]);
         const ikrt_v top = ikrt_v_load(&above[1]);
-        const ikrt_v bottom = ikrt_v_load(&middle[row->stride + 1U]);
+        const ikrt_v bottom = ikrt_v_load(&middle[stride + 1U]);
         const ikrt_v leftward = ikrt_v_excess_u8(left, right);
         const ikrt_v upward = ikrt_v_excess_u8(top, bottom);
         const ikrt_v across = ikrt_v_or(leftward, ikrt_v_excess_u8(right, left));
@@ -154,7 +152,13 @@ IKRT_INLINE void ikrt_gradient_vector(const ikrt_cell_row *row, uint32_t cell, u
         }
         above = middle;
     }
+}
 
+/* The cells that one vector covers, if they are 2 or 4 pixels a side. */
+IKRT_INLINE void ikrt_gradient_vector(const ikrt_cell_row *row, uint32_t cell, uint32_t side)
+{
+    ikrt_v bins[8];
+    ikrt_vote_pairs(&row->pixels[cell * side], row->stride, side, bins);
     ikrt_v magnitude = ikrt_v_splat_u16(0U);
     for (uint32_t i = 0U; i < 8U; i++) {
         ikrt_v sums = ikrt_pairs_to_cells(bins[i], side);
@@ -165,6 +169,30 @@ IKRT_INLINE void ikrt_gradient_vector(const ikrt_cell_row *row, uint32_t cell, u
         ikrt_store_cells(&row->sums[((i + 1U) * row->pitch) + cell], sums, side);
     }
     ikrt_store_cells(&row->sums[cell], magnitude, side);
+}
+
+/* The same for any even side, whose pairs are added up one by one. Returns how many cells. */
+static uint32_t ikrt_gradient_even(const ikrt_cell_row *row, uint32_t first)
+{
+    const uint32_t half = row->side / 2U;
+    const uint32_t cells = ikrt_least(IKRT_V_BYTES / row->side, row->count - first);
+    ikrt_v vectors[8];
+    uint16_t pairs[8][IKRT_V_BYTES / 2U];
+    ikrt_vote_pairs(&row->pixels[first * row->side], row->stride, row->side, vectors);
+    for (uint32_t i = 0U; i < 8U; i++) {
+        ikrt_v_store(pairs[i], vectors[i]);
+    }
+    for (uint32_t cell = 0U; cell < cells; cell++) {
+        uint32_t bins[8];
+        for (uint32_t i = 0U; i < 8U; i++) {
+            bins[i] = 0U;
+            for (uint32_t x = 0U; x < half; x++) {
+                bins[i] += pairs[i][(cell * half) + x];
+            }
+        }
+        ikrt_store_bins(row, first + cell, bins);
+    }
+    return cells;
 }
 #endif
 
@@ -178,9 +206,14 @@ void ikrt_channel_gradient(const ikrt_cell_row *row)
     for (; (row->side == 2U) && (cell < row->count); cell += IKRT_V_BYTES / 2U) {
         ikrt_gradient_vector(row, cell, 2U);
     }
+    while (((row->side & 1U) == 0U) && (cell < row->count)) {
+        cell += ikrt_gradient_even(row, cell);
+    }
 #endif
     for (; cell < row->count; cell++) {
-        ikrt_gradient_cell(row, cell);
+        uint32_t bins[8];
+        ikrt_vote_cell(&row->pixels[cell * row->side], row->stride, row->side, bins);
+        ikrt_store_bins(row, cell, bins);
     }
 }
 

@@ -139,7 +139,7 @@ void ikrt_channel_lbp(const ikrt_cell_row *row)
     for (uint32_t i = 0U; i < entries; i++) {
         sums[i] = 0U;
     }
-    for (uint32_t y = 0U; y < side; y += row->line_step) {
+    for (uint32_t y = 0U; y < side; y++) {
         for (uint32_t cell = 0U; cell < row->count; cell += together) {
             const uint32_t cells =
                 ((row->count - cell) < together) ? (row->count - cell) : together;

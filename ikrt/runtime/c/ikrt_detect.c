@@ -85,6 +85,7 @@ static bool ikrt_scanner_is_valid(const ikrt_model *model)
     ikrt_axis down;
     ikrt_axes(model, &across, &down);
     return (model->n_outputs == 1U) && (descriptor[IKRT_AT_BLOCK] == IKRT_SCAN_BLOCK) &&
+           (descriptor[IKRT_AT_ZOOM] == 1U) &&
            ikrt_axis_is_valid(&across, descriptor[IKRT_AT_LEFT], descriptor[IKRT_AT_COLUMNS]) &&
            ikrt_axis_is_valid(&down, descriptor[IKRT_AT_TOP], descriptor[IKRT_AT_ROWS]) &&
            ikrt_gates_are_valid(model);

@@ -31,6 +31,7 @@ static bool ikrt_header_is_valid(const ikrt_model *model)
     const uint8_t *header = model->descriptor;
     const uint32_t width = ikrt_descriptor_width(header);
     const uint32_t height = ikrt_descriptor_height(header);
+    const uint32_t zoom = header[IKRT_AT_ZOOM];
     const uint32_t side = (uint32_t)header[IKRT_AT_CELL] * header[IKRT_AT_BLOCK];
     const uint32_t bytes = IKRT_AT_CHANNELS + header[IKRT_AT_PLANE_COUNT] +
                            (header[IKRT_AT_SHAPE_COUNT] * IKRT_SHAPE_BYTES) +
@@ -40,9 +41,9 @@ static bool ikrt_header_is_valid(const ikrt_model *model)
            (height <= IKRT_MAX_WINDOW_SIDE) && (side != 0U) &&
            (header[IKRT_AT_CELL] <= IKRT_MAX_CELL) && (header[IKRT_AT_BLOCK] <= IKRT_MAX_BLOCK) &&
            (header[IKRT_AT_COLUMNS] != 0U) && (header[IKRT_AT_ROWS] != 0U) &&
-           ((header[IKRT_AT_LEFT] + (header[IKRT_AT_COLUMNS] * side)) <= width) &&
-           ((header[IKRT_AT_TOP] + (header[IKRT_AT_ROWS] * side)) <= height) &&
-           ((header[IKRT_AT_LINE_STEP] == 1U) || (header[IKRT_AT_LINE_STEP] == 2U)) &&
+           ((header[IKRT_AT_LEFT] + (header[IKRT_AT_COLUMNS] * side)) <= (zoom * width)) &&
+           ((header[IKRT_AT_TOP] + (header[IKRT_AT_ROWS] * side)) <= (zoom * height)) &&
+           (zoom <= 2U) &&
            (header[IKRT_AT_SHIFT] <= IKRT_MAX_SHIFT) &&
            (header[IKRT_AT_FINE_COUNT] <= header[IKRT_AT_PLANE_COUNT]);
 }
@@ -121,18 +122,65 @@ ikrt_status ikrt_descriptor_check(const ikrt_model *model, const ikrt_channels *
     return status;
 }
 
+/* The value a quarter of a pixel from `near` towards `next`, by cubic convolution. */
+IKRT_INLINE uint8_t ikrt_cubic(uint32_t behind, uint32_t near, uint32_t next, uint32_t beyond)
+{
+    const uint32_t gained = (57U * near) + (19U * next) + 32U;
+    const uint32_t lost = (9U * behind) + (3U * beyond);
+    return (uint8_t)ikrt_least(ikrt_clamp((int32_t)gained - (int32_t)lost, 0xFFFFU) >> 6U, 255U);
+}
+
+/* Row y of the crop at twice its size. The scratch takes three bytes for each column, and four. */
+static const uint8_t *ikrt_enlarged_row(const uint8_t *descriptor, const uint8_t *pixels,
+                                        uint32_t stride, uint32_t y, uint8_t *scratch)
+{
+    const uint32_t width = ikrt_descriptor_width(descriptor);
+    const uint32_t source = y / 2U;
+    const int32_t towards = ((y & 1U) != 0U) ? 1 : -1;
+    const uint8_t *rows[4];
+    uint8_t *line = &scratch[2U * width];
+    for (int32_t i = 0; i < 4; i++) {
+        const uint32_t row = ikrt_clamp((int32_t)source + ((i - 1) * towards),
+                                        ikrt_descriptor_height(descriptor) - 1U);
+        rows[i] = &pixels[(size_t)row * stride];
+    }
+    for (size_t x = 0U; x < width; x++) {
+        line[x + 2U] = ikrt_cubic(rows[0][x], rows[1][x], rows[2][x], rows[3][x]);
+    }
+    for (uint32_t i = 0U; i < 2U; i++) {
+        line[i] = line[2];
+        line[width + 2U + i] = line[width + 1U];
+    }
+    for (size_t x = 0U; x < width; x++) {
+        const uint8_t *five = &line[x];
+        const uint8_t left = ikrt_cubic(five[3], five[2], five[1], five[0]);
+        const uint8_t right = ikrt_cubic(five[1], five[2], five[3], five[4]);
+        scratch[2U * x] = left;
+        scratch[(2U * x) + 1U] = right;
+    }
+    return scratch;
+}
+
 /* Copies a band whose first cell row is y. Beyond the crop, its edge repeats. */
 static void ikrt_copy_band(const ikrt_planes *planes, const uint8_t *pixels, uint32_t stride,
                            uint32_t y)
 {
-    const uint32_t last_row = ikrt_descriptor_height(planes->descriptor) - 1U;
-    const uint32_t last_column = ikrt_descriptor_width(planes->descriptor) - 1U;
-    const uint32_t left = planes->descriptor[IKRT_AT_LEFT];
+    const uint8_t *descriptor = planes->descriptor;
+    const uint32_t zoom = descriptor[IKRT_AT_ZOOM];
+    const uint32_t last_row = (zoom * ikrt_descriptor_height(descriptor)) - 1U;
+    const uint32_t last_column = (zoom * ikrt_descriptor_width(descriptor)) - 1U;
+    const uint32_t left = descriptor[IKRT_AT_LEFT];
     const uint32_t width = planes->blocks * planes->side;
     const uint32_t right = left + width;
     for (uint32_t row = 0U; row < (planes->side + 2U); row++) {
         const uint32_t next = y + row;
-        const uint8_t *from = &pixels[(size_t)ikrt_clamp((int32_t)next - 1, last_row) * stride];
+        const uint32_t inside = ikrt_clamp((int32_t)next - 1, last_row);
+        const uint8_t *from;
+        if (zoom == 1U) {
+            from = &pixels[(size_t)inside * stride];
+        } else {
+            from = ikrt_enlarged_row(descriptor, pixels, stride, inside, (uint8_t *)planes->sums);
+        }
         uint8_t *to = &planes->band[row * planes->stride];
         to[0] = from[ikrt_clamp((int32_t)left - 1, last_column)];
         uint32_t x = 0U;

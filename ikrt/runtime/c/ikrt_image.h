@@ -13,7 +13,6 @@ typedef struct {
     const uint8_t *pixels; /* starts one row above the cells and one column to their left */
     uint32_t stride;       /* bytes between rows of pixels */
     uint32_t side;         /* of a cell, in pixels */
-    uint32_t line_step;    /* LBP counts every row of pixels, or every second */
     uint32_t count;        /* cells in the row */
     uint16_t *sums;        /* [channels of the family][pitch] */
     uint32_t pitch;

@@ -38,7 +38,10 @@ uint32_t ikrt_planes_start(ikrt_planes *planes, const uint8_t *descriptor, uint3
         ikrt_grid_start(&planes->grids[IKRT_FINE], descriptor, block, blocks, fine);
     const uint32_t at_sums = at_coarse + ikrt_grid_start(&planes->grids[IKRT_COARSE], descriptor,
                                                          1U, blocks, count - fine);
-    const uint32_t at_band = at_sums + ((fine_sums > coarse_sums) ? fine_sums : coarse_sums);
+    const uint32_t enlarging =
+        (descriptor[IKRT_AT_ZOOM] == 2U) ? (2U * ikrt_read_u16(&descriptor[IKRT_AT_WIDTH])) : 0U;
+    const uint32_t at_band =
+        at_sums + ikrt_greatest(ikrt_greatest(fine_sums, coarse_sums), enlarging);
     if (workspace != NULL) {
         planes->grids[IKRT_FINE].ring = workspace;
         planes->grids[IKRT_COARSE].ring = &workspace[at_coarse];
@@ -101,7 +104,6 @@ void ikrt_planes_push(ikrt_planes *planes, const ikrt_channels *linked)
     ikrt_cell_row cells;
     cells.stride = planes->stride;
     cells.sums = planes->sums;
-    cells.line_step = descriptor[IKRT_AT_LINE_STEP];
 
     cells.side = descriptor[IKRT_AT_CELL];
     cells.count = planes->blocks * planes->grids[IKRT_FINE].per_block;

@@ -38,7 +38,7 @@
 #define IKRT_AT_COLUMNS (10U)
 #define IKRT_AT_ROWS (11U)
 #define IKRT_AT_SHIFT (12U)
-#define IKRT_AT_LINE_STEP (13U)
+#define IKRT_AT_ZOOM (13U)
 #define IKRT_AT_SHAPE_COUNT (14U)
 #define IKRT_AT_PLANE_COUNT (15U)
 #define IKRT_AT_FINE_COUNT (16U)
@@ -81,7 +81,7 @@ typedef struct {
     ikrt_grid grids[2]; /* fine and coarse */
     uint32_t blocks; /* in a band */
     uint32_t side;   /* of a block, in pixels */
-    uint16_t *sums;  /* one row of cells, as the channel kernels write it */
+    uint16_t *sums;  /* one row of cells, as the channel kernels write it; or an enlarged row */
     uint8_t *band;   /* [side + 2][stride] pixels, with a border of one all round */
     uint32_t stride;
 } ikrt_planes;
