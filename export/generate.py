@@ -12,7 +12,7 @@ from ikrt.errors import InputError
 from ikrt.export import c_text
 from ikrt.export.entries import entries
 from ikrt.features.descriptor import FAMILIES
-from ikrt.features.pool import crop_pool, window_pool
+from ikrt.features.pool import best_zoom, crop_pool, window_pool
 from ikrt.tables import blob
 from ikrt.tables.fixed_model import FixedModel
 from ikrt.tables.model import Model
@@ -132,6 +132,7 @@ def _scratch_bytes(fixed: FixedModel, updatable: bool) -> int:
         return 0
     sizes = [descriptor.workspace_bytes, scanner.workspace_bytes(descriptor) if scanner else 0]
     if updatable:  # room for every channel that training can choose, if only in narrow strips
-        pool = (window_pool if scanner else crop_pool)(descriptor.width, descriptor.height)
+        size = descriptor.width, descriptor.height
+        pool = window_pool(*size) if scanner else crop_pool(*size, best_zoom(*size))
         sizes += [pool.workspace_bytes, scanner.workspace_bytes(pool, 0) if scanner else 0]
     return max(sizes)

@@ -63,8 +63,8 @@ def test_an_updatable_export_takes_other_channels_and_layouts_but_no_other_shape
     assert library.call("self_test", library.work) == 0
     if detector:
         assert_detects_as_host(library, first)
-    for layout in oracle.LAYOUTS:
-        later = image_model(seed=1, detector=detector, features=300, layout=layout)
+    for seed, layout in enumerate(oracle.LAYOUTS, 1):  # some crops are enlarged
+        later = image_model(seed=seed, detector=detector, features=300, layout=layout)
         status, handle = library.open(later.to_bytes())
         assert status == 0 and len(later.fixed.descriptor.channels) == 3
         assert_classifies_as_host(library, later, handle)

@@ -23,7 +23,8 @@ def rows(layout, input_type="float32", features=37, outputs=1, **options):
 
 def crops(layout, outputs=1):
     images = camera()[100:316, 150:330].reshape(6, 36, 10, 18).swapaxes(1, 2).reshape(-1, 36, 18)
-    return Model(_image_model(crop_pool(18, 36), layout, outputs)), images
+    zoom = 2 if layout == "const16" else 1
+    return Model(_image_model(crop_pool(18, 36, zoom), layout, outputs)), images
 
 
 def detector(layout):

@@ -105,7 +105,7 @@ def random_image_model(
 ):
     """Random tables on random features of these `channels`. A detector's gate passes about half."""
     rng = np.random.default_rng(seed)
-    pool = (window_pool if detector else crop_pool)(*size)
+    pool = window_pool(*size) if detector else crop_pool(*size, zoom=1 + seed // 2 % 2)
     offered = np.arange(len(pool))
     if channels is not None:
         offered = offered[np.isin(pool.features["channel"], channels)]

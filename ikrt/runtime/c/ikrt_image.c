@@ -136,7 +136,8 @@ static const uint8_t *ikrt_enlarged_row(const uint8_t *descriptor, const uint8_t
 {
     const uint32_t width = ikrt_descriptor_width(descriptor);
     const uint32_t source = y / 2U;
-    const int32_t towards = ((y & 1U) != 0U) ? 1 : -1;
+    const uint32_t odd = y & 1U;
+    const int32_t towards = (2 * (int32_t)odd) - 1;
     const uint8_t *rows[4];
     uint8_t *line = &scratch[2U * width];
     for (int32_t i = 0; i < 4; i++) {
@@ -166,6 +167,7 @@ static void ikrt_copy_band(const ikrt_planes *planes, const uint8_t *pixels, uin
                            uint32_t y)
 {
     const uint8_t *descriptor = planes->descriptor;
+    uint16_t *scratch = planes->sums;
     const uint32_t zoom = descriptor[IKRT_AT_ZOOM];
     const uint32_t last_row = (zoom * ikrt_descriptor_height(descriptor)) - 1U;
     const uint32_t last_column = (zoom * ikrt_descriptor_width(descriptor)) - 1U;
@@ -179,7 +181,7 @@ static void ikrt_copy_band(const ikrt_planes *planes, const uint8_t *pixels, uin
         if (zoom == 1U) {
             from = &pixels[(size_t)inside * stride];
         } else {
-            from = ikrt_enlarged_row(descriptor, pixels, stride, inside, (uint8_t *)planes->sums);
+            from = ikrt_enlarged_row(descriptor, pixels, stride, inside, (uint8_t *)scratch);
         }
         uint8_t *to = &planes->band[row * planes->stride];
         to[0] = from[ikrt_clamp((int32_t)left - 1, last_column)];
