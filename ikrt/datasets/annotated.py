@@ -20,7 +20,7 @@ from ikrt.errors import InputError
 from ikrt.progress import track
 
 _YOLO_NAMES = ("[!.]*.names", "classes.txt", "labels.txt", "[!.]*.yaml", "[!.]*.yml")
-_NOT_BOXES = ("classes.txt", "labels.txt", "readme.txt")
+_NOT_BOXES = ("classes.txt", "labels.txt", "readme*")  # a readme may quote the format
 
 
 def read_annotated(files: Sequence[str], image_folders: Sequence[Path] = ()) -> Frames | None:
@@ -30,6 +30,7 @@ def read_annotated(files: Sequence[str], image_folders: Sequence[Path] = ()) -> 
     annotations. Where the same boxes come in several formats, the one that says most is read.
     """
     texts = [Path(name) for name in files if name.lower().endswith((".txt", ".xml"))]
+    texts = [path for path in texts if not any(fnmatch(path.name.lower(), p) for p in _NOT_BOXES)]
     formats = {path: format_of(path) for path in track(texts, "finding boxes")}
     format = next((name for name in FORMATS if name in formats.values()), None)
     if format != "VOC":
@@ -63,7 +64,7 @@ def read_annotated(files: Sequence[str], image_folders: Sequence[Path] = ()) -> 
         for path in texts
         if formats[path] != format
         and (path.parent in folders and path.suffix.lower() == suffix)
-        and (tidy(path.stem) in index.by_stem and path.name.lower() not in _NOT_BOXES)
+        and tidy(path.stem) in index.by_stem
     ]
     class_names = cache(_yolo_names)
     frames: dict[str, Frame] = {}

@@ -11,14 +11,13 @@ from numpy.typing import NDArray
 
 from ikrt.datasets.boxes import Box, check_annotated_size, make_frame
 from ikrt.datasets.folders import IMAGE_FOLDERS, natural_key, subfolders
-from ikrt.datasets.labels import listed, tidy
+from ikrt.datasets.labels import listed, object_kind, tidy
 from ikrt.datasets.text import check_file_size
 from ikrt.datasets.types import Frames
 from ikrt.errors import InputError
 from ikrt.progress import track
 
 MAX_COCO_BYTES = 1 << 30
-_PEOPLE = ("person", "pedestrian")
 
 
 @dataclass(frozen=True)
@@ -81,8 +80,7 @@ def coco_results(
 
 
 def _category_id(label: str, ids: dict[str, int]) -> int:
-    synonyms = _PEOPLE if label.casefold() in _PEOPLE else (label.casefold(),)
-    matches = [number for name, number in ids.items() if name.casefold() in synonyms]
+    matches = [number for name, number in ids.items() if object_kind(name) == object_kind(label)]
     if not matches and len(ids) != 1:
         raise InputError(f"the model finds {label!r}, which isn't among {listed(ids)}")
     return (matches or [*ids.values()])[0]

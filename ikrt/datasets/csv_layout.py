@@ -134,7 +134,7 @@ def _has_row_names(header: list[str], body: list[list[str]]) -> bool:
 def _is_units(row: list[str], later: list[str]) -> bool:
     """Loggers put rpm and km/h below the header: words, and only where later rows have numbers."""
     pairs = [pair for pair in zip(row, later, strict=False) if pair[0].casefold() not in MISSING]
-    return bool(pairs) and all(
+    return all(
         decimal_marks(value) and not (decimal_marks(unit) or _AMOUNT.search(unit))
         for unit, value in pairs
     )

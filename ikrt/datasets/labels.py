@@ -55,6 +55,11 @@ def class_indices(labels: ArrayLike, classes: ArrayLike) -> NDArray[np.intp]:
     return np.array(positions, np.intp)[index]
 
 
+def object_kind(label: str) -> str:
+    """An annotated object's label for comparing: in lower case, with one word for a person."""
+    return "person" if label.casefold() == "pedestrian" else label.casefold()
+
+
 def listed(names: Any, most: int = 8) -> str:
     """Names for a one-line message."""
     shown = ", ".join(repr(str(name)) for name in list(names)[:most])

@@ -235,7 +235,8 @@ def _tile(path: Path, box: Floats) -> tuple[Pixels, str]:
 
 
 def _caption(path: Path, score: float) -> str:
-    name = path.stem if len(path.stem) <= 18 else f"...{path.stem[-15:]}"
+    stem = path.stem.encode(errors="replace").decode()  # a file's name needn't be valid text
+    name = stem if len(stem) <= 18 else f"...{stem[-15:]}"
     return f"{name}\n{'not found' if score == -math.inf else f'{score:.2f}'}"
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ikrt.datasets.images import Pixels, Size, resize
+from ikrt.datasets.labels import listed, object_kind
 from ikrt.datasets.types import Frame, Frames
 from ikrt.errors import InputError
 from ikrt.metrics.classification import Floats
@@ -16,31 +17,27 @@ PEDESTRIAN_MIN_HEIGHT = 50
 PEDESTRIAN_MIN_VISIBLE = 0.65
 PEDESTRIAN_BORDER = 5
 
-# Labels in lower case: upright people; what a pedestrian detector can't be blamed for finding; and
-# regions that nobody annotated.
-PEDESTRIANS = {"person", "pedestrian"}
+# Labels in lower case: what a pedestrian detector can't be blamed for finding, and regions that
+# nobody annotated.
 LIKE_PEDESTRIANS = {"people", "person?", "person-fa", "person_sitting", "cyclist"}
 UNANNOTATED = {"ignore", "dontcare"}
 
 
-def _kind(label: str) -> str:
-    return "person" if label.casefold() in PEDESTRIANS else label.casefold()
-
-
 def choose_label(frames: Frames, label: str | None, preferred: str = "") -> str:
     """The label asked for; else the preferred one, if the frames have it; else their only one."""
-    kinds = {_kind(name): name for name in sorted({n for frame in frames for n in frame.labels})}
+    kinds = {
+        object_kind(name): name for name in sorted({n for frame in frames for n in frame.labels})
+    }
     if not kinds:
         raise InputError("the frames have no boxes")
-    wanted = _kind(preferred if label is None else label)
+    wanted = object_kind(preferred if label is None else label)
     if wanted in kinds:
         return kinds[wanted]
     choices = kinds.keys() - UNANNOTATED - (LIKE_PEDESTRIANS if "person" in kinds else set())
     if label is None and len(choices) == 1:
         return kinds[choices.pop()]
-    names = ", ".join(map(repr, list(kinds.values())[:20])) + (", ..." if len(kinds) > 20 else "")
     problem = "choose the objects with --label" if label is None else f"no box is a {label!r}"
-    raise InputError(f"{problem}: the labels are {names}")
+    raise InputError(f"{problem}: the labels are {listed(kinds.values(), 20)}")
 
 
 @dataclass(frozen=True)
@@ -53,18 +50,18 @@ class GroundTruth:
     @property
     def is_pedestrian(self) -> bool:
         """Whether Caltech's rules on aspect, occlusion and the border apply."""
-        return _kind(self.label) == "person"
+        return object_kind(self.label) == "person"
 
     def split(self, frame: Frame, size: Size) -> tuple[Floats, Floats]:
         """The boxes that must be found in a frame of this size, and those that may be.
 
         Boxes of other objects are in neither list: a detection of one is false.
         """
-        kinds = [_kind(label) for label in frame.labels]
+        kinds = [object_kind(label) for label in frame.labels]
         excused = UNANNOTATED | (LIKE_PEDESTRIANS if self.is_pedestrian else set())
-        if frame.format == "KITTI" and _kind(self.label) == "car":
+        if frame.format == "KITTI" and object_kind(self.label) == "car":
             excused.add("van")  # as KITTI's own evaluation does
-        labelled = np.array([kind == _kind(self.label) for kind in kinds], bool)
+        labelled = np.array([kind == object_kind(self.label) for kind in kinds], bool)
         relevant = labelled | np.array([kind in excused for kind in kinds], bool)
         boxes = frame.boxes
         # YOLO's fractions of the frame turn a height of 50 into 49.9998.

@@ -74,7 +74,7 @@ def test_every_format_gives_the_same_box(tmp_path, layout):
     image, annotation, text = LAYOUTS[layout]
     image, annotation = write_image(tmp_path / image), write_text(tmp_path / annotation, text)
     write_text(tmp_path / "data.YAML", "names:\n  0: no\n  1: person\n")
-    write_text(tmp_path / "README.txt", "Frames from 3 drives")
+    write_text(tmp_path / "README.txt", "Compatible with PASCAL Annotation Version 1.00")
     given = annotation if annotation.suffix == ".json" else annotation.parent
     for data in (tmp_path, given, *([[image.parent, given]] if image.parent != given else [])):
         (frame,) = load(data)
