@@ -11,7 +11,7 @@ from ikrt.errors import InputError
 from ikrt.features.descriptor import PATTERNS, Descriptor
 from ikrt.features.scanner import Scanner
 from ikrt.learn.gates import float_model_of, train_gates
-from ikrt.learn.jitter import Pixels, Size, centres, jitter, largest_enlargement, parts
+from ikrt.learn.jitter import Pixels, Size, centres, jitter, largest_enlargement, parts, with_margin
 from ikrt.learn.kernels import TOTAL_WEIGHT, knot_gram
 from ikrt.learn.mining import (
     SceneReader,
@@ -82,6 +82,9 @@ class DetectorTrainer:
         self.copies = COPIES[: max(POSITIVE_WINDOWS // len(patches) - 1, 2)]
         self.positives = _codes(pool, self._varied(patches))
         self.unseen = self._varied(unseen_patches)
+        # Tight crops can't move off the grid, as objects in a frame do. Nothing learns from probes,
+        # so they may have a made-up margin.
+        self.probes = self._varied(with_margin(unseen_patches, self.window))
         self.costs, self.unseen_costs = self._costs(patches), self._costs(unseen_patches)
 
         count = min(RANDOM_NEGATIVES, max(4 * len(self.positives), 2000))
@@ -147,11 +150,10 @@ class DetectorTrainer:
         negatives = self.negatives.take(self.columns, axis=1)
         model = self._fit(positives, self.costs, negatives)
         # A gate needn't keep what the full model would reject anyway.
-        unseen = _codes(descriptor, self.unseen)
+        unseen = _codes(descriptor, self.probes)
         unseen = unseen[model.scores(unseen) > ACCEPTED_MARGIN * model.fixed.scale]
-        gates = train_gates(
-            positives, unseen, np.vstack([_codes(descriptor, self.random), negatives])
-        )
+        others = np.vstack([_codes(descriptor, self.random), negatives])
+        gates = train_gates(positives, unseen, others, len(self.copies) + 1)
         self.scanner = Scanner(self.object_size, gates)
         return self._as_detector(model)
 

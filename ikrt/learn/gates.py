@@ -6,6 +6,7 @@ features. Each gate is therefore a small model of its own, trained on what the g
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtri
 
 from ikrt.features.scanner import ENTRY, Gate
 from ikrt.learn.kernels import knot_gram
@@ -29,11 +30,14 @@ def gate_sizes(features: int) -> list[int]:
     return [size for size in GATE_SIZES if 6 * size <= features]
 
 
-def train_gates(positives: Codes, unseen: Codes, negatives: Codes) -> tuple[Gate, ...]:
+def train_gates(
+    positives: Codes, unseen: Codes, negatives: Codes, copies: int = 1
+) -> tuple[Gate, ...]:
     """Gates on the columns of these codes.
 
     negatives are random windows followed by hard ones, which come into play as the others run out.
     unseen holds positives that no model has trained on and that the full model accepts, if any.
+    Both hold this many copies of each object.
     """
     gates = []
     some = positives[:: len(positives) // _ROWS + 1]
@@ -52,7 +56,7 @@ def train_gates(positives: Codes, unseen: Codes, negatives: Codes) -> tuple[Gate
 
         sums = Gate(entries, 0).sums
         lowest = min(
-            np.quantile(sums(each), share, method="lower")
+            _low_quantile(sums(each), share, len(each) / copies)
             for each, share in [(positives, LOST_SEEN), (unseen, LOST_UNSEEN)]
             if len(each)
         )
@@ -60,6 +64,12 @@ def train_gates(positives: Codes, unseen: Codes, negatives: Codes) -> tuple[Gate
         negatives = negatives[gate.sums(negatives) > gate.threshold]
         gates.append(gate)
     return tuple(gates)
+
+
+def _low_quantile(sums: NDArray[np.integer], share: float, objects: float) -> float:
+    """A new object is below the least of n one time in n + 1. A normal tail goes on from there."""
+    beyond = max(ndtri(1 / (max(objects, 1) + 1)) - ndtri(share), 0)
+    return float(np.quantile(sums, share, method="lower") - beyond * sums.std())
 
 
 def float_model_of(solution: TableSolution) -> FloatModel:

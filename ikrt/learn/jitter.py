@@ -14,6 +14,7 @@ Size = tuple[int, int]
 
 ZOOM = 2 ** (1 / 14)  # a little under half a step of the pyramid
 SHIFT = 0.35  # of the stride
+MARGIN_SHARE = 8  # a margin of 1/8 of the window's height leaves room for both
 
 
 def largest_enlargement(window: Size) -> float:
@@ -25,6 +26,13 @@ def largest_enlargement(window: Size) -> float:
 def centres(patches: Pixels, window: Size) -> Pixels:
     left, top = (patches.shape[2] - window[0]) // 2, (patches.shape[1] - window[1]) // 2
     return patches[:, top : top + window[1], left : left + window[0]]
+
+
+def with_margin(patches: Pixels, window: Size) -> Pixels:
+    """Repeats the edges of patches that lack the room to jitter in."""
+    margins = (np.array(patches.shape[1:]) - window[::-1]) // 2
+    rows, columns = np.maximum(window[1] // MARGIN_SHARE - margins, 0)
+    return np.pad(patches, [(0, 0), (rows, rows), (columns, columns)], "edge")
 
 
 def jitter(patches: Pixels, grid: Grid, seed: int, worn: bool = False) -> Pixels:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ikrt.datasets.images import Pixels, Size, image_size, read_image
 from ikrt.datasets.types import Frame, Frames, Windows, read_crops
 from ikrt.errors import InputError
-from ikrt.learn.jitter import largest_enlargement
+from ikrt.learn.jitter import MARGIN_SHARE, largest_enlargement
 from ikrt.learn.mining import Boxes, Scene
 from ikrt.parallel import imap
 from ikrt.runtime.frames import UNIT_SCALE, resample
@@ -19,7 +19,6 @@ from ikrt.workflow.ground_truth import GroundTruth, choose_label, crop_margin
 MAX_POSITIVES = 6000  # more are thinned out evenly, which bounds memory
 MIN_POSITIVES = 5
 OBJECT_SHARE = 0.75  # of the window's side, where annotations let us choose
-_MARGIN_SHARE = 8  # a patch cut from a frame has 1/8 of the window's height around it
 
 
 @dataclass(frozen=True)
@@ -112,7 +111,7 @@ def _split(truth: GroundTruth, frame: Frame) -> tuple[Boxes, Boxes]:
 
 
 def _cut_objects(window: Size, object_height: int, scene: SceneFile) -> Pixels:
-    margin = window[1] // _MARGIN_SHARE
+    margin = window[1] // MARGIN_SHARE
     size = window[0] + 2 * margin, window[1] + 2 * margin
     scales = scene.objects[:, 3:] / object_height
     corners = (scene.objects[:, :2] + scene.objects[:, 2:] / 2) / scales - np.divide(size, 2)

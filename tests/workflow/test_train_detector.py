@@ -55,7 +55,7 @@ def assert_finds_the_objects(model):
         overlap = common / (boxes[:, 2:4].prod(1)[:, None] + truth[:, 2:].prod(1) - common)
         found += (overlap > 0.5).any(axis=0).sum()
         false += (overlap <= 0.5).all(axis=1).sum()
-    assert found >= 45
+    assert found >= 48
     assert false <= 3
 
 
