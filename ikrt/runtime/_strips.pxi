@@ -120,7 +120,7 @@ cdef inline void encode_strip(
             later = <uintptr_t>row + 8 * LINE
         prefetch_lines(later, LANES * sizeof(real))
         for q in range(4):
-            if real is float:
+            if real is float and not THIRD:  # whole AVX-512 loads from RAM are slower
                 x[q] = v.load(&row[q * floats])
             else:
                 x[q] = spaced_numbers(&row[q * floats], 4)
