@@ -4,15 +4,12 @@
 # rows 4q to 4q + 3 in its first block, and in each further block those 16 rows later.
 # Narrowing and widening within blocks then lead from one form to the other.
 
-from libc.string cimport memcpy
-
-
 cdef enum:
     SECOND = 16 % LANES  # the first row of each block; a block that isn't there repeats another
     THIRD = 32 % LANES
     FOURTH = 48 % LANES
     LINE = 64  # bytes in a cache line
-    LONG_ROW = 4096  # bytes; with longer rows, the next tile would push this one out of the cache
+    LONG_ROW = 4096  # bytes; from here on, the next tile would push this one out of the cache
 
 ctypedef fused real:
     float
@@ -76,7 +73,7 @@ cdef inline void prefetch_share(const Rows *rows, Py_ssize_t column) noexcept no
     cdef int size = <int>(LANES * rows.item_bytes)
     if rows.column_step != rows.item_bytes:  # further down the column
         prefetch_lines(<uintptr_t>rows.at[0] + offset + max(2 * size, <int>(4 * LINE)), size)
-    elif rows.row_step > LONG_ROW:  # further along the rows, taking them in turn
+    elif rows.row_step >= LONG_ROW:  # further along the rows, taking them in turn
         prefetch_lines(<uintptr_t>rows.at[column % LANES] + (column // LANES + 1) * size, size)
     else:  # the next tile, in address order
         prefetch_lines(<uintptr_t>rows.at[0] + LANES * (rows.row_step + offset), size)
@@ -258,22 +255,35 @@ cdef inline void read_number_column(
         out[i] = spaced_numbers(&values[4 * i], 16)
 
 
+cdef inline void read_16_numbers(
+    const number *_, const Rows *rows, Py_ssize_t column, Vector *tile
+) noexcept nogil:
+    """Reads each row only once, into a copy that the cache can hold."""
+    cdef float copies[LANES][16]
+    cdef Vector four[4]
+    cdef int r, k, q
+    for r in range(LANES):
+        for q in range(64 // LANES):
+            k = q * LANES // 4
+            v.store(&copies[r][k], spaced_numbers(<number *>rows.at[r] + column + k, 4))
+    for k in range(0, 16, 4):
+        for q in range(4):
+            for r in range(4):
+                four[r] = spaced_numbers(&copies[4 * q + r][k], 16 * 16)
+            transpose_4(four[0], four[1], four[2], four[3], &tile[4 * k + q], 4)
+
+
 cdef void read_numbers(
     const number *type, const Rows *rows, const int32_t *columns, int count, Vector *tile
 ) noexcept nogil:
     """Fill tile[count][4] from increasing columns: with int32 from uint16, else with float32."""
     cdef int start, q, i = 0
     cdef Py_ssize_t column
-    cdef number copies[LANES][16]
-    cdef Rows copied
     cdef bint packed = rows.column_step == sizeof(number)
-    # Rows a multiple of 1 KB apart evict each other from the cache, so read each of them only once.
+    # Rows a multiple of 1 KB apart evict each other from the cache.
     if packed and rows.row_step % 1024 == 0 and count == 16 and consecutive(columns, 16):
-        copied = rows[0]
-        for q in range(LANES):
-            memcpy(copies[q], <number *>rows.at[q] + columns[0], sizeof(copies[q]))
-            copied.at[q] = <char *>(<uintptr_t>copies[q] - columns[0] * sizeof(number))
-        rows = &copied
+        read_16_numbers(type, rows, columns[0], tile)
+        return
     while i < count:
         start = min(i, count - 4)
         if packed and start >= 0 and consecutive(&columns[start], 4):
