@@ -62,7 +62,7 @@ def rows_of(group, results):
 
 
 def pytest_terminal_summary(terminalreporter, config):
-    results = [result for result in config._benchmarksession.benchmarks if result and result.group]
+    results = [result for result in config._benchmarksession.benchmarks if result]
     rows = [("job", "who", "cost", "ikrt's lead", "")]
     for group, members in groupby(sorted(results, key=lambda r: r.group), lambda r: r.group):
         rows += rows_of(group, list(members))

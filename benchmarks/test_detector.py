@@ -45,9 +45,9 @@ def test_evaluate(benchmark, data_dir, folder, who):
     """Miss rates, with their 95% intervals."""
     model = ikrt.load_pedestrian() if who == "ikrt" else OpenCvPeople()
     cv2.setNumThreads(1)
-    report = benchmark.pedantic(evaluate_detector, (model, load(data_dir / folder)))
     benchmark.group = f"evaluate a detector, {folder}"
     benchmark.extra_info["who"] = who
+    report = benchmark.pedantic(evaluate_detector, (model, load(data_dir / folder)))
     if folder == "INRIAPerson":
         benchmark.extra_info |= {f"{r:.0e}": str(report.miss_rates[r]) for r in (1e-4, 1e-6)}
     else:
@@ -58,9 +58,9 @@ def test_evaluate(benchmark, data_dir, folder, who):
 def test_detect_on_a_board(benchmark, data_dir, target):
     street = find_images(data_dir / "caltech-road/images")[::4]
     frames = np.array([resize(read_image(path), (320, 240)) for path in street])
+    benchmark.group = f"detect on {target}, {len(frames)} frames of 320x240, mean"
     report = benchmark.pedantic(ikrt.simulate, (ikrt.load_pedestrian(), frames, target))
     assert report.mismatches == 0
-    benchmark.group = f"detect on {target}, {len(frames)} frames of 320x240, mean"
     benchmark.extra_info |= {
         "who": "ikrt",
         "instructions": report.mean_instructions,
