@@ -21,6 +21,7 @@ Codes = NDArray[np.uint8]
 GATE_SIZES = (16, 48, 128, 224)
 # A gate's threshold loses at most these shares of the positives.
 LOST_SEEN, LOST_UNSEEN = 0.0015, 0.002
+_MANY_OBJECTS = 300  # the least of so many is about as low as those shares ask
 _ROWS = 8000  # of each class
 _COST = 0.1  # smooth curves lose fewer of the positives that training never saw
 
@@ -68,7 +69,7 @@ def train_gates(
 
 def _low_quantile(sums: NDArray[np.integer], share: float, objects: float) -> float:
     """A new object is below the least of n one time in n + 1. A normal tail goes on from there."""
-    beyond = max(ndtri(1 / (max(objects, 1) + 1)) - ndtri(share), 0)
+    beyond = ndtri(1 / (max(objects, 1) + 1)) - ndtri(share) if objects < _MANY_OBJECTS else 0
     return float(np.quantile(sums, share, method="lower") - beyond * sums.std())
 
 

@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import threadpool_limits
 
 from ikrt.errors import InputError
 from ikrt.learn.classifier import MarginClassifier, check_positive
@@ -100,6 +101,7 @@ class MKLClassifier(MarginClassifier):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "n_iter_")
 
+    @threadpool_limits.wrap(limits=1, user_api="blas")  # more would round, and end, differently
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Train on an array, a DataFrame or a sparse matrix."""
         self.__dict__.pop("n_iter_", None)  # if this fails, no part of an earlier fit may answer
@@ -135,7 +137,7 @@ class MKLClassifier(MarginClassifier):
                 f"the kernel weights have not converged in max_iter={self.max_iter} rounds: the"
                 f" duality gap is {solution.gap:.2g}, not {self.tol:g}. Raise max_iter, or lower C",
                 ConvergenceWarning,
-                stacklevel=2,
+                stacklevel=3,
             )
         if relaxation > 1:
             solution = relax(kernels, solution, signs, relaxation * costs)

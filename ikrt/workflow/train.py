@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from ikrt.datasets.images import Size
 from ikrt.datasets.labels import listed
@@ -24,6 +25,8 @@ _SIDES = range(MIN_SIDE, MAX_SIDE + 1)
 _INRIA_WINDOW = (64, 128)
 
 
+# BLAS rounds differently on more threads, and selection turns that into other features.
+@threadpool_limits.wrap(limits=1, user_api="blas")
 def train(
     data: Any,
     window: Size | None = None,

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from threadpoolctl import threadpool_limits
 
 import ikrt
 from ikrt.workflow.validation import split
@@ -86,3 +87,14 @@ def test_unlabelled_images_are_refused(tmp_path):
     write_text(write_bars(tmp_path, 2) / "lying/notes.txt", "")
     with pytest.raises(ikrt.InputError, match="no labels"):
         ikrt.train(tmp_path / "lying")
+
+
+def test_the_model_does_not_depend_on_the_threads_of_blas():
+    X = np.random.default_rng(0).normal(size=(30_000, 300)).astype(np.float32)
+    y = abs(X).sum(axis=1) > 240
+    curves, weights = [], []
+    for threads in (1, 2):
+        with threadpool_limits(threads):
+            curves.append(ikrt.train((X, y), max_model_bytes=4000).float_model.curves)
+            weights.append(ikrt.MKLClassifier().fit(X[:, :20], y).kernel_weights_)
+    assert np.array_equal(*curves) and np.array_equal(*weights)
