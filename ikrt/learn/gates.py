@@ -31,9 +31,7 @@ def gate_sizes(features: int) -> list[int]:
     return [size for size in GATE_SIZES if 6 * size <= features]
 
 
-def train_gates(
-    positives: Codes, unseen: Codes, negatives: Codes, copies: int = 1
-) -> tuple[Gate, ...]:
+def train_gates(positives: Codes, unseen: Codes, negatives: Codes, copies: int) -> tuple[Gate, ...]:
     """Gates on the columns of these codes.
 
     negatives are random windows followed by hard ones, which come into play as the others run out.

@@ -77,6 +77,13 @@ def test_every_type_and_arrangement(layout, kinds, spare_inputs):
             check_against_oracle(fixed, X.astype(dtype), arrange)
 
 
+@layouts
+@pytest.mark.parametrize("dtype", ["u2", "f4", "f8"])
+def test_rows_that_lie_whole_kilobytes_apart(layout, dtype):
+    fixed = oracle.random_model(1, layout, 512, whole=True)
+    check_against_oracle(fixed, np.random.default_rng(0).integers(0, 256, (70, 512)).astype(dtype))
+
+
 @pytest.mark.parametrize(
     ("layout", "segments"),
     [("const16", 16), ("linear16", 16), *(("wide", 1 << bits) for bits in range(4, 9))],
